@@ -1,0 +1,115 @@
+"""Exceptions as JSON. The first pass and every replay raise what is rebuilt from the same record."""
+
+import contextlib
+import importlib
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from .text import shorten, storable
+from .values import dump, load
+
+_MAX_TEXT = 20_000
+_BUILT_IN_ATTRIBUTES = ("errno", "strerror", "filename", "name")
+
+
+class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
+    type: str
+    message: str
+    lineage: list[tuple[str, str]] = []
+    """The module and name of the class and of each of its bases."""
+    args: list[Any] = []
+    attributes: dict[str, Any] = {}
+    traceback: str = ""
+    partial: str = ""
+    """What the call had streamed before it stopped."""
+    checkpoint: int | None = None
+    """Where a retry of the execution starts, if a recorded failure caused this one."""
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+decode_failure = msgspec.json.Decoder(Failure).decode
+
+
+def describe(error: BaseException, *, partial: str = "", checkpoint: int | None = None) -> Failure:
+    message = _message(error)
+    attributes = {name: getattr(error, name, None) for name in _BUILT_IN_ATTRIBUTES}
+    attributes = {name: value for name, value in attributes.items() if value is not None} | vars(error)
+    return Failure(
+        type=type(error).__name__,
+        message=message,
+        lineage=[(base.__module__, base.__qualname__) for base in type(error).__mro__[:-1]],
+        args=list(error.args) if _is_plain(list(error.args)) else [message],
+        attributes={key: value for key, value in attributes.items() if key[0] != "_" and _is_plain(value)},
+        traceback=storable("".join(traceback.format_exception(error)))[-_MAX_TEXT:],
+        partial=storable(partial),
+        checkpoint=checkpoint,
+    )
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return shorten(storable(str(error)), _MAX_TEXT)
+    except Exception:
+        return "<the exception's __str__ failed>"
+
+
+def _is_plain(value: Any) -> bool:
+    try:
+        body = dump(value)
+        return len(body) <= _MAX_TEXT and bool(load(body) == value)
+    except Exception:  # The value is the user's, and so is its __eq__.
+        return False
+
+
+def rebuild(failure: Failure, known: tuple[type[BaseException], ...] = ()) -> Exception:
+    """An exception of the recorded class, or of its nearest base that can be made without its __init__."""
+    for module, name in failure.lineage:
+        if (cls := _find(module, name, known)) is None:
+            continue
+        with contextlib.suppress(Exception):
+            error = _instantiate(cls, failure)
+            if cls.__name__ == failure.type and _message(error) == failure.message:
+                return error
+            return _instantiate(_stand_in(cls, failure), failure)
+    return _instantiate(_stand_in(Exception, failure), failure)
+
+
+def _stand_in(base: type[Exception], failure: Failure) -> type[Exception]:
+    return type(failure.type, (base,), {"__str__": lambda _: failure.message, "__module__": base.__module__})
+
+
+def _instantiate(cls: type[Exception], failure: Failure) -> Exception:
+    error = cls.__new__(cls)
+    error.args = tuple(failure.args)
+    for name, value in failure.attributes.items():
+        with contextlib.suppress(AttributeError):
+            setattr(error, name, value)
+    return error
+
+
+def _find(module: str, name: str, known: tuple[type[BaseException], ...]) -> type[Exception] | None:
+    found: Any = next((cls for cls in known if cls.__qualname__ == name), None)
+    if found is None:
+        try:
+            found = importlib.import_module(module)
+            for part in name.split("."):
+                found = getattr(found, part)
+        except (ImportError, AttributeError):
+            # Defined in a function, or in a script that is now imported under its own name.
+            namesakes = [cls for cls in _subclasses(Exception) if cls.__qualname__ == name]
+            namesakes.sort(key=lambda cls: cls.__module__ == module)
+            found = namesakes[-1] if namesakes else None
+    return found if isinstance(found, type) and issubclass(found, Exception) else None
+
+
+def _subclasses(cls: type) -> Iterator[type]:
+    subclass: type
+    for subclass in cls.__subclasses__():
+        if subclass.__base__ is None or subclass.__name__ != subclass.__base__.__name__:  # Not a stand-in.
+            yield subclass
+            yield from _subclasses(subclass)

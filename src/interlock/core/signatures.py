@@ -1,0 +1,130 @@
+"""A function's parameters and result, as the journal stores them."""
+
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+from .errors import InvalidArguments, Unstorable, UsageError
+from .text import suggestion
+from .values import Codec, Limits, changed_type, dump, load
+
+_Parameter = inspect.Parameter
+
+
+class Signature:
+    """Annotations are resolved on first use, so they may name what is defined further down."""
+
+    def __init__(self, fn: Callable[..., Any], name: str, local_names: Mapping[str, Any] | None = None):
+        self.name = name
+        self.parameters = inspect.signature(fn).parameters
+        self._fn = fn
+        self._local_names = dict(local_names or {})
+        self._signature = inspect.signature(fn)
+
+    @cached_property
+    def annotations(self) -> dict[str, Any]:
+        try:
+            return typing.get_type_hints(self._fn, localns=self._local_names, include_extras=True)
+        except NameError as error:
+            raise UsageError(
+                f"An annotation of {self.name}() cannot be resolved: {error}. Values are decoded by "
+                "annotation, so import that name at run time."
+            ) from None
+
+    @cached_property
+    def codecs(self) -> dict[str, Codec]:
+        codecs = {}
+        for name, parameter in self.parameters.items():
+            annotation: Any = self.annotations.get(name, Any)
+            if parameter.kind is _Parameter.VAR_POSITIONAL:
+                annotation = tuple[annotation, ...]
+            elif parameter.kind is _Parameter.VAR_KEYWORD:
+                annotation = dict[str, annotation]
+            elif parameter.default is None and annotation is not Any:
+                annotation = typing.Optional[annotation]  # noqa: UP045
+            codecs[name] = self._codec(annotation, f"Parameter {name!r}")
+        return codecs
+
+    @cached_property
+    def result(self) -> Codec:
+        return self._codec(self.annotations.get("return", Any), "The result")
+
+    def _codec(self, annotation: Any, what: str) -> Codec:
+        try:
+            return Codec(annotation)
+        except Unstorable as error:
+            raise Unstorable(f"{what} of {self.name}(): {error}.") from None
+
+    def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """The validated arguments by parameter name, defaults included."""
+        if kwargs or len(args) != len(self.parameters) or not self._all_positional:
+            try:
+                bound = self._signature.bind(*args, **kwargs)
+            except TypeError as error:
+                raise self._misfit(str(error)) from None
+            bound.apply_defaults()
+            args = tuple(bound.arguments.values())
+        arguments = {}
+        for (name, codec), value in zip(self.codecs.items(), args, strict=True):
+            try:
+                arguments[name] = codec.validate(value)
+            except Unstorable as error:
+                raise self._misfit(f"argument {name!r}: {error}") from None
+        return arguments
+
+    @cached_property
+    def _all_positional(self) -> bool:
+        return all(parameter.kind <= _Parameter.POSITIONAL_OR_KEYWORD for parameter in self.parameters.values())
+
+    def to_plain(self, arguments: dict[str, Any], limits: Limits) -> dict[str, Any]:
+        plain = {}
+        for name, value in arguments.items():
+            try:
+                plain[name] = self.codecs[name].to_plain(value, limits)
+            except Unstorable as error:
+                raise type(error)(f"Argument {name!r} of {self.name}() cannot be stored: {error}.") from None
+        return plain
+
+    def from_plain(self, plain: Mapping[str, Any]) -> dict[str, Any]:
+        """The validated arguments for JSON data by parameter name."""
+        for name in plain:
+            if name not in self.parameters:
+                raise self._misfit(f"there is no parameter {name!r}", suggestion(name, self.parameters))
+        arguments = {}
+        for name, parameter in self.parameters.items():
+            try:
+                if name in plain:
+                    arguments[name] = self.codecs[name].decode(dump(plain[name]))
+                elif parameter.default is not _Parameter.empty:
+                    arguments[name] = self.codecs[name].validate(parameter.default)
+                elif parameter.kind is _Parameter.VAR_POSITIONAL:
+                    arguments[name] = ()
+                elif parameter.kind is _Parameter.VAR_KEYWORD:
+                    arguments[name] = {}
+                else:
+                    raise self._misfit(f"missing a required argument: {name!r}")
+            except Unstorable as error:
+                raise self._misfit(f"argument {name!r}: {error}") from None
+        return arguments
+
+    def encode_input(self, arguments: dict[str, Any], limits: Limits) -> bytes:
+        """A program's input. The program only ever sees the stored form, so nothing may be lost in it."""
+        body = dump(self.to_plain(arguments, limits))
+        for name, stored in self.from_plain(load(body)).items():
+            if lost := changed_type(arguments[name], stored):
+                raise Unstorable(
+                    f"Argument {name!r} of {self.name}() cannot be stored: a {lost.__name__} in it would "
+                    "come back as another type. Annotate the parameter with its exact type."
+                )
+        return body
+
+    def call(self, fn: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+        if self._all_positional:
+            return fn(*arguments.values())
+        bound = inspect.BoundArguments(self._signature, arguments)
+        return fn(*bound.args, **bound.kwargs)
+
+    def _misfit(self, problem: str, hint: str = "") -> InvalidArguments:
+        return InvalidArguments(f"{self.name}(): {problem}.{hint} It takes {self._signature}.")

@@ -1,0 +1,1 @@
+"""What runs programs: workers, attempts, effects, waits, commands and recovery."""

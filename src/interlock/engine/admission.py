@@ -1,0 +1,113 @@
+"""Starting an execution: its key, its conversation and its turn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..core.errors import CommandRejected, UsageError
+from ..core.records import Caller, Command, Conversation, Execution
+from ..core.values import Limits, canonical, load
+from ..journal.change import Transaction
+from . import budgets, commands, lifecycle
+from .births import create
+from .orders import Order
+from .programs import Program
+
+_MAX_NAME_LENGTH = 500
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where and how an execution starts."""
+
+    key: str | None = None
+    conversation: str | None = None
+    after: str | None = None
+    """The turn to answer from, by its execution's id. By default the conversation's latest."""
+    queue: str = "default"
+    priority: int = 0
+    budget: dict[str, Any] | None = None
+    when_busy: str | None = None
+
+    def __post_init__(self) -> None:
+        for option in ("key", "conversation", "queue"):
+            name = getattr(self, option)
+            if name is not None and not (
+                isinstance(name, str) and 0 < len(name) <= _MAX_NAME_LENGTH and name.isprintable()
+            ):
+                raise UsageError(f"The {option} must be 1 to {_MAX_NAME_LENGTH} printable characters.")
+        if not isinstance(self.priority, int) or abs(self.priority) >= 2**31:
+            raise UsageError(f"The priority must be a whole number, not {self.priority!r}.")
+        if self.when_busy not in (None, "queue", "steer", "refuse"):
+            raise UsageError(f"when_busy is queue, steer or refuse, not {self.when_busy!r}.")
+        budgets.checked_limits(self.budget or {})
+
+
+def prepare_input(program: Program[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], limits: Limits) -> bytes:
+    """Refuses, before anything runs, an input or a result type that cannot be stored."""
+    _ = program.signature.result
+    return program.signature.encode_input(program.signature.bind(args, kwargs), limits)
+
+
+def admit(tx: Transaction, program: Program[..., Any], input_body: bytes, caller: Caller, placement: Placement) -> str:
+    """The id of the execution that takes this input: a new one, the key's, or the busy turn that it steers."""
+    digest = tx.signer.digest(program.name, canonical(load(input_body)))
+    if placement.key and (earlier := tx.first(Execution, "execution_by_key", tenant=caller.tenant, key=placement.key)):
+        if earlier.input_digest != digest or placement.conversation not in (None, earlier.conversation_id):
+            raise CommandRejected(
+                "key_reused",
+                f"The key {placement.key!r} belongs to execution {earlier.id} of {earlier.program}, which has "
+                "another program, input or conversation. Repeat that start exactly, or use a new key.",
+            )
+        return earlier.id
+
+    follows = _turn_before(tx, placement) if program.kind != "workflow" else None
+    if (steered := _when_busy(tx, follows, load(input_body), caller, placement)) is not None:
+        return steered
+    conversation_id = follows.conversation_id if follows else placement.conversation or tx.new_id()
+    tx.insert(Conversation(conversation_id, caller.tenant, caller.principal, tx.now), if_absent=True)
+    if tx.get(Conversation, conversation_id).tenant != caller.tenant:
+        raise UsageError(f"The conversation id {conversation_id!r} is taken. Choose another.")
+    fields: dict[str, Any] = {}
+    if program.kind != "workflow":
+        fields = {"message_id": tx.new_id(), "reply_id": tx.new_id(), "follows_id": follows and follows.id}
+    change = create(
+        tx,
+        program,
+        input_body,
+        caller,
+        conversation_id=conversation_id,
+        start_key=placement.key,
+        queue=placement.queue,
+        priority=placement.priority,
+        budgeted=bool(placement.budget),
+        **fields,
+    )
+    if placement.budget:
+        budgets.save_limits(tx, change.execution.id, placement.budget)
+    return change.execution.id
+
+
+def _turn_before(tx: Transaction, placement: Placement) -> Execution | None:
+    if placement.after is None:
+        return tx.first(Execution, "execution_latest_turn", conversation=placement.conversation)
+    turn = tx.find(Execution, placement.after)
+    if turn.message_id is None or placement.conversation not in (None, turn.conversation_id):
+        raise UsageError(f"Execution {turn.id} is not a turn of this conversation, so nothing can follow it.")
+    return turn
+
+
+def _when_busy(
+    tx: Transaction, follows: Execution | None, plain: dict[str, Any], caller: Caller, placement: Placement
+) -> str | None:
+    steer_id = placement.key and f"start-{tx.signer.digest(caller.tenant, placement.key)}"
+    if steer_id and (sent := tx.lookup(Command, steer_id)):
+        return sent.execution_id
+    busy = lifecycle.blocking_turn(tx, follows.id if follows else None)
+    if busy and placement.when_busy == "refuse":
+        raise CommandRejected(
+            "busy",
+            f"This branch is busy with execution {busy.id}. Wait for it, steer it or cancel it, then send again.",
+        )
+    if busy and placement.when_busy == "steer" and busy.status != "cancelling" and isinstance(plain.get("prompt"), str):
+        return commands.execute(tx, Order("steer", busy.id, caller, {"text": plain["prompt"]}, steer_id)).execution_id
+    return None

@@ -1,0 +1,301 @@
+"""One worker's stint on an execution: replay, go on, and stop."""
+
+import contextvars
+import logging
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..core.errors import (
+    Fenced,
+    Incompatible,
+    InterlockError,
+    Parked,
+    StoreError,
+    StoreUnavailable,
+    Unstorable,
+)
+from ..core.failures import Failure, describe
+from ..core.records import Execution, Status
+from ..core.text import shorten
+from ..core.values import dump, load
+from ..journal.change import Change, Transaction
+from ..journal.reader import Reader
+from . import lifecycle, recovery
+from .calls import Call
+from .context import Scope
+from .history import BUDGET_POSITION, History
+from .revisions import Code
+from .scheduler import Outcome, Scheduler
+from .workflow_loop import run_on_strand
+
+if TYPE_CHECKING:
+    from .worker import Worker
+
+T = TypeVar("T")
+
+_log = logging.getLogger("interlock")
+_STORE_RETRY_SECONDS = 0.1
+
+
+class Attempt:
+    history: History
+    code: Code
+
+    def __init__(self, worker: "Worker", execution: Execution) -> None:
+        assert execution.attempt_id is not None
+        self.id = execution.attempt_id
+        self.worker = worker
+        self.host = worker.host
+        self.journal = worker.journal
+        self.signer = worker.journal.signer
+        self.limits = worker.settings.limits
+        self.execution = execution
+        """The row as this attempt's last transaction left it."""
+        self.scheduler = Scheduler(self, worker.host)
+        self.mark = 0
+        self.inspecting = execution.status != "running"
+        """The execution is paused or has ended. It is replayed only to reach its reconcilers."""
+        self.replaying = True
+        self.behind = False
+        """Someone else has written to the execution."""
+        self.draining = False
+        self.evicted = False
+        """The worker's grace period is over."""
+        self._started_at = worker.host.now()
+        self._loaded = self._held_back = self._restarting = self._news = False
+        self._halt: Incompatible | None = None
+        self._end: tuple[Status, str | None, bytes] | None = None
+
+    def run(self) -> None:
+        """The attempt's first thread."""
+        contextvars.Context().run(self._run_program)
+        self.scheduler.retire(self.scheduler.root)
+
+    def _run_program(self) -> None:
+        try:
+            history = self.read(lambda reader: History(reader, self.execution))
+            with self.scheduler.lock:
+                self.history, self._loaded = history, True
+                self.replaying = bool(history.unreached)
+            self.code = Code(self, self.worker.program_for(self.execution))
+            program = self.code.program
+            signature = program.signature
+            try:
+                arguments = signature.from_plain(load(history.input))
+            except InterlockError as error:
+                raise Incompatible("mismatch", f"The recorded input no longer fits: {error}") from None
+        except Exception as error:
+            with self.scheduler.lock:
+                self.halt(error) if isinstance(error, Incompatible) else self.drop(error)
+            return
+        try:
+            result = run_on_strand(self.scheduler.root, Scope(self), lambda: signature.call(program.fn, arguments))
+            try:
+                self._end = ("completed", None, signature.result.round_trip(result, self.limits)[0])
+            except Unstorable as problem:
+                raise Unstorable(f"The result of {signature.name}() cannot be stored: {problem}.") from None
+        except Parked:
+            pass
+        except Incompatible as error:
+            with self.scheduler.lock:
+                self.halt(error)
+        except BaseException as error:
+            reason = error.code if isinstance(error, InterlockError) else "exception"
+            self._end = ("failed", reason, dump(describe(error, checkpoint=_checkpoint_of(error))))
+
+    # The journal.
+
+    def commit(self, work: Callable[[Change], T]) -> T:
+        """Runs `work` in a transaction that first proves that this attempt still owns the execution."""
+        change: Change
+
+        def fenced(tx: Transaction) -> T:
+            nonlocal change
+            change = self._own(tx)
+            return work(change)
+
+        result = self._patiently(lambda: self.journal.write(fenced, "worker", notify=False))
+        self.execution, self.mark = change.execution, change.tx.mark
+        if self._loaded:
+            self.history.remember(change.written)
+            if self.history.has_steers:
+                self.read(self.history.look_for_steers)
+        return result
+
+    def _own(self, tx: Transaction) -> Change:
+        known = self.execution
+        if tx.rows("execution_head", id=known.id) == [(known.head_seq, known.head_mac, self.id)]:
+            change = tx.change(known.id, known)
+        else:
+            row = tx.lookup(Execution, known.id)
+            # A different `attempt_seq` means a commit of ours that was lost, or one that we could not confirm.
+            if row is None or row.attempt_id != self.id or row.attempt_seq != known.head_seq:
+                raise Fenced
+            change = tx.change(known.id, row)
+            if self._loaded:
+                self.history.catch_up(tx, known.head_seq)
+            self._news = True
+            self.scheduler.wake_all()
+        change.attempt_id = self.id
+        return change
+
+    def read(self, work: Callable[[Reader], T]) -> T:
+        return self._patiently(lambda: self.journal.read(work))
+
+    def _patiently(self, work: Callable[[], T]) -> T:
+        """Waits out a store that is down, so that an outcome in memory is not lost."""
+        while True:
+            try:
+                return work()
+            except StoreUnavailable:
+                if self.evicted:
+                    raise
+                self.host.signal().wait(_STORE_RETRY_SECONDS)
+
+    # For the effect and wait paths.
+
+    @property
+    def live(self) -> bool:
+        return not (self.replaying or self.inspecting)
+
+    @property
+    def unreached(self) -> bool:
+        return not self._loaded or bool(self.history.unreached)
+
+    def holds_back(self, execution: Execution | None = None) -> bool:
+        """Whether nothing new may start, because the attempt is about to stop."""
+        budget = self.history.waits.get(BUDGET_POSITION)
+        if budget and budget.state == "open":
+            return True
+        stopping = self.draining or self.scheduler.frozen or self._end is not None
+        if held := stopping or (execution or self.execution).pending in ("pause", "stepped", "cancel"):
+            self._held_back = True
+        return held
+
+    def reach(self, position: str, name: str, digest: str, content: bytes, call: Call | None = None) -> bool:
+        """Compares what the program does at a position with what is recorded there."""
+        history = self.history
+        if position not in history.unreached:
+            return True
+        effect = history.effects.get(position)
+        same = digest == (effect.fingerprint if effect else history.waits[position].digest)
+        if same or (call and effect and self.code.migrates(call, effect)):
+            history.unreached.remove(position)
+            return True
+        recorded = self.read(lambda reader: history.describe(reader, position))
+        now = f"{name} {content.decode()}".removesuffix(" null")
+        self._mismatch(
+            f"At position {position} the journal has\n  {_cut(recorded)}\nbut the code now calls\n  {_cut(now)}"
+        )
+        return False
+
+    def _mismatch(self, difference: str) -> None:
+        self.halt(Incompatible("mismatch", difference))
+
+    def failed(self, turn: int, at: float, error: BaseException) -> Outcome:
+        """The outcome for a recorded failure. If it ends the execution, a retry starts just before it."""
+        vars(error).setdefault("_interlock_checkpoint", turn - 1)
+        return Outcome(turn, at, error=error)
+
+    def halt(self, problem: Incompatible) -> None:
+        self._halt = self._halt or problem
+        self.scheduler.frozen = True
+
+    def restart(self) -> None:
+        """Gives up the attempt's threads. The next attempt replays on new ones."""
+        self._restarting = self.scheduler.frozen = True
+
+    # For the scheduler.
+
+    @property
+    def may_linger(self) -> bool:
+        return not (self.scheduler.frozen or self.inspecting or self.draining or self._end or self.execution.pending)
+
+    def catch_up(self) -> None:
+        if self.behind and self._loaded:
+            self.behind = False
+            self.commit(lambda _: None)
+
+    def obey(self) -> bool:
+        """Stops at once for a cancel or an eviction. True if it did."""
+        if self.execution.pending != "cancel" and not self.evicted:
+            return False
+        flights = tuple(self.scheduler.flights)
+        streamed = {flight.effect.id: "".join(flight.streamed) for flight in flights}
+        self.commit(lambda change: recovery.interrupt(change, self.worker.settings, "shutdown", None, streamed))
+        for flight in flights:
+            flight.interrupt()
+        self._close()
+        return True
+
+    def end_replay(self) -> None:
+        history = self.history
+        if history.unreached:
+            position = history.first_unreached()
+            recorded = self.read(lambda reader: history.describe(reader, position))
+            instead = "never gets there"
+            if self._end and self._end[0] == "failed":
+                instead = f"raises {Failure(**load(self._end[2]))} first"
+            self._mismatch(f"At position {position} the journal has\n  {_cut(recorded)}\nbut the code now {instead}.")
+        else:
+            self.replaying = False
+            self.scheduler.wake_all()
+
+    def park(self) -> None:
+        """Nothing is running and nothing can go on. Ends the attempt, unless there is news."""
+        if self.commit(self._conclude):
+            self._close()
+
+    def _conclude(self, change: Change) -> bool:
+        pending = change.execution.pending
+        if self._news or pending == "cancel":
+            self._news = False
+            return False
+        if self.inspecting:
+            lifecycle.end_inspection(change, checks_before=-math.inf if self.draining else self._started_at)
+        elif self._halt:
+            lifecycle.pause(change, self._halt.code, str(self._halt))
+        elif self._end:
+            lifecycle.end(change, *self._end)
+        elif pending in ("pause", "stepped"):
+            lifecycle.pause(change, "step" if pending == "stepped" else "requested")
+        elif self.draining and (self._held_back or self._restarting):
+            recovery.interrupt(change, self.worker.settings, "shutdown", None)
+        elif self._restarting:
+            lifecycle.requeue(change)
+        else:
+            due = self.scheduler.next_due
+            lifecycle.wait(change, None if due == math.inf else due)
+        return True
+
+    def drop(self, error: Exception) -> None:
+        """Forgets everything. Whoever owns the execution next replays it from the journal."""
+        if not isinstance(error, Fenced | StoreError):
+            _log.error("An attempt at execution %s broke down.", self.execution.id, exc_info=error)
+        if not self.scheduler.closed:
+            self._close()
+
+    def _close(self) -> None:
+        self.scheduler.close()
+        self.worker.attempt_ended(self)
+
+
+def _cut(text: str) -> str:
+    return shorten(text, 2000)
+
+
+def _checkpoint_of(error: BaseException) -> int | None:
+    """The earliest checkpoint among the recorded failures that led to this error."""
+    found: list[int] = []
+    todo: list[Any] = [error]
+    seen = set()
+    while todo:
+        if (each := todo.pop()) is None or id(each) in seen:
+            continue
+        seen.add(id(each))
+        if "_interlock_checkpoint" in vars(each):
+            found.append(each._interlock_checkpoint)
+        else:
+            todo += [each.__cause__, each.__context__, *getattr(each, "exceptions", ())]
+    return min(found, default=None)

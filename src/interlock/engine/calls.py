@@ -1,0 +1,37 @@
+"""One call on its way along the effect path."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..core.contracts import Contract
+from ..core.errors import InterlockError
+from ..governance.gate import CallerKind
+from ..journal.change import Change
+from .scheduler import Pending
+
+if TYPE_CHECKING:
+    from .operations import Operation
+
+
+class Terms(NamedTuple):
+    contract: Contract
+    body: bytes
+    id: str
+    promise: str
+    """What an approval is bound to. Adding a reconciler changes `id` and leaves this alone."""
+
+
+@dataclass(slots=True)
+class Call:
+    operation: "Operation[..., Any]"
+    terms: Terms
+    arguments: dict[str, Any]
+    stored_arguments: bytes
+    fingerprint: str
+    position: str
+    caller: CallerKind
+    in_journal: "Callable[[Change, Call], bytes] | None"
+    """For an effect that touches nothing outside: gives its result in the transaction that records it."""
+    invalid: InterlockError | None
+    reconciling: Pending | None = None

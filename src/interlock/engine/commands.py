@@ -1,0 +1,90 @@
+"""The one command service. Every way in builds an `Order` and submits it here."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..core import transitions
+from ..core.errors import CommandRejected, NotFound, UsageError
+from ..core.records import Command, Effect, Execution, Wait
+from ..core.values import canonical
+from ..evidence.snapshots import commands_for
+from ..journal.change import Transaction
+from ..journal.journal import Journal
+from . import answers, budgets, controls, forks
+from .orders import Handling, Order, Receipt, receipt
+
+_Handler = Callable[[Handling, Any], Command]
+
+_HANDLERS: dict[str, tuple[type[Execution | Wait | Effect], _Handler]] = {
+    "approve": (Wait, answers.approve),
+    "reject": (Wait, answers.reject),
+    "answer": (Wait, answers.answer),
+    "resolve": (Effect, answers.resolve),
+    "pause": (Execution, controls.pause),
+    "continue": (Execution, controls.resume),
+    "step": (Execution, controls.step),
+    "cancel": (Execution, controls.cancel),
+    "steer": (Execution, controls.steer),
+    "signal": (Execution, controls.signal),
+    "code": (Execution, controls.choose_code),
+    "budget": (Execution, budgets.set_limits),
+    "fork": (Execution, forks.fork),
+    "retry": (Execution, forks.retry),
+}
+_MAX_ID_LENGTH = 200
+
+
+def submit(journal: Journal, order: Order) -> Receipt:
+    """Saves the command and returns its receipt, or raises `CommandRejected` and changes nothing."""
+    return journal.write(lambda tx: execute(tx, order), order.caller.source, flush=True)
+
+
+def execute(tx: Transaction, order: Order) -> Receipt:
+    record_type, handler = _HANDLERS[order.kind]
+    subject: Any = tx.find(record_type, order.target)
+    change = tx.change(subject.id if isinstance(subject, Execution) else subject.execution_id)
+    execution = change.execution
+    if execution.tenant != order.caller.tenant:
+        raise NotFound(f"No {record_type.__name__.lower()} has an id that starts with {order.target!r}.")
+
+    digest = tx.signer.digest(order.kind, subject.id, canonical(order.payload))
+    if earlier := _earlier(tx, order, digest):
+        return receipt(earlier)
+    if order.expected_version is not None and order.expected_version != execution.version:
+        raise CommandRejected(
+            "stale_version",
+            f"Execution {execution.id} is at version {execution.version}, not {order.expected_version}. "
+            "Look at it again before you decide.",
+        )
+    if record_type is Execution:
+        _check_possible(tx, execution, order.kind)
+    handling = Handling(order, change, order.command_id or tx.new_id(), digest)
+    command = handler(handling, subject)
+    return receipt(tx.get(Command, command.id), handling.warning)
+
+
+def _earlier(tx: Transaction, order: Order, digest: str) -> Command | None:
+    if order.command_id is None:
+        return None
+    if not 0 < len(order.command_id) <= _MAX_ID_LENGTH or not order.command_id.isprintable():
+        raise UsageError(f"A command id is 1 to {_MAX_ID_LENGTH} printable characters.")
+    earlier = tx.lookup(Command, order.command_id)
+    if earlier and earlier.digest != digest:
+        raise CommandRejected(
+            "command_id_reused",
+            f"The command id {order.command_id!r} belongs to another command ({earlier.kind}). Use a new id.",
+        )
+    return earlier
+
+
+def _check_possible(tx: Transaction, execution: Execution, kind: str) -> None:
+    possible = commands_for(tx, execution)
+    # An unsettled write bars only some checkpoints, so a fork or retry gives that refusal itself.
+    if kind in possible or (kind in ("fork", "retry") and kind in transitions.COMMANDS[execution.status]):
+        return
+    state = "already pausing" if execution.pending == "pause" else execution.status
+    raise CommandRejected(
+        "not_possible",
+        f"Execution {execution.id} is {state}, so `{kind}` is not possible now. "
+        f"Possible: {', '.join(possible) or 'nothing'}.",
+    )

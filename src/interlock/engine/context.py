@@ -1,0 +1,121 @@
+"""Where the running code is: in a program, inside one of its effects, or outside."""
+
+import threading
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from ..core.errors import OutsideExecution
+from ..core.records import Effect
+
+if TYPE_CHECKING:
+    from .attempt import Attempt
+    from .flights import Flight
+    from .scheduler import Strand
+
+
+class Scope:
+    """Hands out positions: `0`, `1`, and so on in a program, `1/name/0` in a branch of its second call."""
+
+    __slots__ = ("_count", "_prefix", "attempt")
+
+    def __init__(self, attempt: "Attempt", prefix: str = "") -> None:
+        self.attempt = attempt
+        self._prefix = prefix
+        self._count = 0
+
+    def next_position(self) -> str:
+        self._count += 1
+        return f"{self._prefix}{self._count - 1}"
+
+    def nested(self, position: str, name: str) -> "Scope":
+        return Scope(self.attempt, f"{position}/{name.replace('%', '%25').replace('/', '%2F')}/")
+
+
+class _ThisThread(threading.local):
+    strand: "Strand | None" = None
+
+
+place: "ContextVar[Scope | Flight | None]" = ContextVar("interlock", default=None)
+this_thread = _ThisThread()
+
+
+def program_scope(name: str) -> tuple[Scope, "Strand"]:
+    """The scope and the strand in which a durable call is being made."""
+    here, strand = place.get(), this_thread.strand
+    if isinstance(here, Scope) and strand is not None:
+        return here, strand
+    if here is not None and not isinstance(here, Scope):
+        raise OutsideExecution(
+            f"{name}() was called inside {here.effect.name}(), which is itself an effect, so it could not be "
+            f"journaled. Call both from the workflow, or use {name}.fn(...) to make it part of the outer one."
+        )
+    raise OutsideExecution(
+        f"{name}() was called outside an execution, so it could not be journaled. Call it from a @workflow "
+        "that runtime.start() runs, and use parallel() there instead of your own threads. In a unit test, "
+        "`.fn` is the bare function."
+    )
+
+
+class Current:
+    """What running code may know about its execution and, inside an effect, about that."""
+
+    def __init__(self, attempt: "Attempt", flight: "Flight | None") -> None:
+        self._attempt = attempt
+        self._flight = flight
+        execution = attempt.execution
+        self.execution_id: str = execution.id
+        self.run_id: str = execution.run_id
+        self.conversation_id: str = execution.conversation_id
+        self.principal: str = execution.principal
+        self.attempt_id: str = attempt.id
+
+    @property
+    def effect_id(self) -> str:
+        return self._effect.id
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same for every dispatch of this effect, and in a retry of the execution. New in a fork."""
+        effect, attempt = self._effect, self._attempt
+        return attempt.signer.digest("key", attempt.execution.key_seed, effect.position, effect.fingerprint)
+
+    @property
+    def dispatched_at(self) -> datetime:
+        """When the earliest dispatch that may have happened was made."""
+        return datetime.fromtimestamp(self._effect.first_dispatched_at or 0, UTC)
+
+    @property
+    def cancelled(self) -> bool:
+        """Nobody waits for this call any more. A long `def` can look at this and stop early."""
+        return self._inside.forsaken
+
+    def emit(self, text: str) -> None:
+        """Shows text to whoever is watching. It is kept if the call then fails or is cancelled."""
+        self._inside.streamed.append(text)
+        self._attempt.worker.stream(self._effect, text)
+
+    def record_usage(
+        self, *, input_tokens: int = 0, output_tokens: int = 0, cost: float = 0.0, model: str | None = None
+    ) -> None:
+        """Counts what this call consumed, in its record and against the budget."""
+        usage = {"input_tokens": int(input_tokens), "output_tokens": int(output_tokens), "cost": float(cost)}
+        self._inside.usage = {**usage, "model": model}
+
+    @property
+    def _effect(self) -> Effect:
+        return self._inside.effect
+
+    @property
+    def _inside(self) -> "Flight":
+        if self._flight is None:
+            raise OutsideExecution("Only a step, a capability or a reconciler has an effect. Ask for it there.")
+        return self._flight
+
+
+def current() -> Current:
+    """The running execution and effect."""
+    here = place.get()
+    if here is None:
+        raise OutsideExecution("current() works only inside a running workflow, step or capability.")
+    return Current(here.attempt, None if isinstance(here, Scope) else here)

@@ -1,0 +1,104 @@
+"""Commands that take hold of an execution.
+
+Where no attempt runs it, they apply in the transaction that saves them. Otherwise the owner applies them.
+"""
+
+from ..core.errors import CommandRejected, UsageError
+from ..core.questions import answer_problem, decode_request
+from ..core.records import Command, Execution, Wait
+from ..core.values import dump, load
+from ..journal.chain import Signer
+from ..journal.change import Change
+from . import lifecycle
+from .orders import Handling
+from .wait_changes import accepted_commands, conclude_command, settle_wait, wake
+
+
+def pause(handling: Handling, execution: Execution) -> Command:
+    command, change = handling.accept(), handling.change
+    if execution.status == "running":
+        change.control(pending="pause")
+    else:
+        lifecycle.pause(change, "requested")
+    return command
+
+
+def resume(handling: Handling, execution: Execution) -> Command:
+    command, change = handling.accept(), handling.change
+    if handling.order.caller.source == "recovery":
+        lifecycle.enqueue(change, "recovering", "recovery")
+    else:
+        _go_on(change, None)
+    return conclude_command(change, command)
+
+
+def step(handling: Handling, execution: Execution) -> Command:
+    _go_on(handling.change, "step")
+    return handling.accept()
+
+
+def _go_on(change: Change, pending: str | None) -> None:
+    for overtaken in accepted_commands(change, "step"):
+        conclude_command(change, overtaken, "superseded")
+    change.update(pending=pending, recoveries=0)
+    lifecycle.enqueue(change, "queued", "continue")
+
+
+def cancel(handling: Handling, execution: Execution) -> Command:
+    command, change = handling.accept(), handling.change
+    tx = change.tx
+    lifecycle.cancel(change)
+    for descendant in tx.all(Execution, "executions_below", id=execution.id):
+        lifecycle.cancel(tx.change(descendant.id))
+    if change.execution.status != "cancelling":
+        for still_accepted in accepted_commands(change, "cancel"):
+            conclude_command(change, still_accepted)
+    return command
+
+
+def steer(handling: Handling, execution: Execution) -> Command:
+    text = handling.order.payload.get("text")
+    if not isinstance(text, str) or not text.strip():
+        raise UsageError("A steer needs some text.")
+    return handling.accept()
+
+
+def signal(handling: Handling, execution: Execution) -> Command:
+    change, payload = handling.change, handling.order.payload
+    target = signal_target(change.tx.signer, execution.id, payload["name"])
+    wait = change.tx.first(Wait, "waits_open_for", target=target)
+    if wait and wait.due_at is not None and wait.due_at <= change.tx.now:
+        wait = None
+    if wait:
+        request = decode_request(change.tx.content(execution.id, wait.opened_seq))
+        if problem := answer_problem(request, payload["value"]):
+            raise CommandRejected("invalid_answer", f"The signal's value does not fit: {problem}.")
+    command = handling.accept(target)
+    if wait:
+        hand_over_signal(change, wait)
+    return command
+
+
+def signal_target(signer: Signer, execution_id: str, name: str) -> str:
+    return signer.digest("signal", execution_id, name)
+
+
+def hand_over_signal(change: Change, wait: Wait) -> None:
+    """Settles the wait with the oldest signal of its name, if one has come."""
+    for command in accepted_commands(change, "signal"):
+        if command.target == wait.target:
+            value = load(change.tx.content(command.execution_id, command.accepted_seq))["value"]
+            settle_wait(change, wait, "answered", dump(value), by=command.principal, command_id=command.id)
+            conclude_command(change, command)
+            return
+
+
+def choose_code(handling: Handling, execution: Execution) -> Command:
+    """Takes effect with the next attempt, which a waiting execution gets at once."""
+    mode, change = handling.order.payload.get("mode"), handling.change
+    if mode not in ("keep", "latest"):
+        raise UsageError(f"The choice of code is keep or latest, not {mode!r}.")
+    command = handling.accept()
+    change.control(code=mode)
+    wake(change, "continue", None)
+    return conclude_command(change, command)

@@ -1,0 +1,155 @@
+"""One run of an application's function: a dispatch, or a reconciler's check."""
+
+import asyncio
+import contextvars
+import threading
+from collections.abc import Callable, Generator
+from typing import TYPE_CHECKING, Any, Literal
+
+from ..core.errors import NotSent, StoreError
+from ..core.records import Effect
+from ..core.values import Codec
+from ..core.verdicts import CANCELLED, TIMED_OUT, Ending
+from .context import place
+from .step_loop import busy_threads
+
+if TYPE_CHECKING:
+    from .attempt import Attempt
+    from .scheduler import Pending
+
+_UNWIND_SECONDS = 1.0
+"""How long a cancelled `async def` gets to stop, before it counts as still running."""
+
+_handover = threading.Lock()
+"""Decides who records an outcome, the attempt or the worker. Never held while anything else is done."""
+
+
+class Flight:
+    def __init__(
+        self,
+        attempt: "Attempt",
+        pending: "Pending",
+        effect: Effect,
+        body: Callable[[], Any],
+        where: Literal["caller", "thread", "loop"],
+        timeout: float,
+        write_result: Codec | None = None,
+    ) -> None:
+        self.attempt = attempt
+        self.pending = pending
+        self.effect = effect
+        self.where = where
+        self.write_result = write_result
+        """Set for a mutation, whose dispatch is flushed first and whose late result is kept."""
+        self.deadline = attempt.host.now() + timeout
+        self.questions: set[Pending] = set()
+        """Open live questions. The deadline waits for them."""
+        self.asked = 0
+        self.steers: list[str] = []
+        self.streamed: list[str] = []
+        self.usage: dict[str, Any] = {}
+        self.landed = self.forsaken = False
+        self.result: Any = None
+        self.error: BaseException | None = None
+        self._body = body
+        self._mark = attempt.mark
+        self._time_left = timeout
+        self._interrupted = False
+        self._cancel: Callable[[], None] | None = None
+
+    def launch(self) -> None:
+        """Called without the attempt's lock. A call on its caller's thread has landed when this returns."""
+        try:
+            if self.write_result is not None:
+                self.attempt.journal.store.flush(self._mark)
+            if self.forsaken or self._interrupted:
+                raise NotSent("The call was withdrawn before it was sent.")
+            if self.where == "loop":
+                self._cancel = self.attempt.host.submit(self._run_async)
+                if self._interrupted:
+                    self._cancel()
+            elif self.where == "thread":
+                self.attempt.host.spawn(self._run, "check")
+        except (NotSent, StoreError, RuntimeError) as error:
+            self._land(None, NotSent(str(error)))
+        else:
+            if self.where == "caller":
+                contextvars.copy_context().run(self._run)
+
+    def _run(self) -> None:
+        place.set(self)
+        # The function may start a loop of its own, also when an async workflow calls it.
+        workflow_loop = asyncio._get_running_loop()
+        asyncio._set_running_loop(None)
+        try:
+            result = self._body()
+        except BaseException as error:
+            self._land(None, error)
+        else:
+            self._land(result, None)
+        finally:
+            asyncio._set_running_loop(workflow_loop)
+
+    async def _run_async(self) -> None:
+        place.set(self)
+        threads: set[object] = set()
+        busy_threads.set(threads)
+        try:
+            result = await self._body()
+        except BaseException as error:
+            while threads:
+                await asyncio.sleep(0.01)
+            self._land(None, error)
+        else:
+            self._land(result, None)
+
+    def _land(self, result: Any, error: BaseException | None) -> None:
+        self.result, self.error = result, error
+        with _handover:
+            self.landed, late = True, self.forsaken
+        if late:
+            self.attempt.worker.landed_late(self)
+        else:
+            self.attempt.scheduler.wake_from_outside(self.pending)
+
+    def await_landing(self) -> Generator[float | None, None, Ending | None]:
+        """Waits for the call to end, or for its deadline. Returns why it was cut short, if it was."""
+        cut_short = None
+        while not self.landed:
+            now = self.attempt.host.now()
+            overdue = now >= self.deadline and not self.questions
+            if overdue and (cut_short or self.where != "loop"):
+                return cut_short or TIMED_OUT
+            # A write outlives its cancelled task, because a known outcome is better than an unknown one.
+            if not cut_short and (overdue or (self.pending.abandoned and self.write_result is None)):
+                cut_short = TIMED_OUT if overdue else CANCELLED
+                self.deadline = now + _UNWIND_SECONDS
+                self.interrupt()
+            yield None if self.questions else self.deadline
+        return cut_short
+
+    def suspend_deadline(self, question: "Pending") -> None:
+        if not self.questions:
+            self._time_left = self.deadline - self.attempt.host.now()
+        self.questions.add(question)
+
+    def resume_deadline(self, question: "Pending") -> None:
+        self.questions.discard(question)
+        if not self.questions:
+            self.deadline = self.attempt.host.now() + self._time_left
+            self.attempt.scheduler.wake_from_outside(self.pending)
+
+    def interrupt(self) -> None:
+        """Cancels an `async def`. A `def` cannot be interrupted."""
+        if not self._interrupted:
+            self._interrupted = True
+            if self._cancel:
+                self._cancel()
+
+    def forsake(self) -> None:
+        """The attempt stops waiting. Whatever comes of the call is now evidence, which the worker keeps."""
+        self.attempt.worker.adopt_stray(self)
+        with _handover:
+            self.forsaken, landed = True, self.landed
+        if landed:
+            self.attempt.worker.landed_late(self)

@@ -1,0 +1,91 @@
+"""Executions that lost their attempt: first made to tell the truth, then resumed if that is allowed."""
+
+from collections.abc import Callable, Mapping
+
+from ..core import resumption, verdicts
+from ..core.failures import describe
+from ..core.records import Caller, Doubt, Effect, Event, Lease
+from ..core.values import load
+from ..journal.change import Change, Transaction
+from ..settings import Settings
+from . import commands, effect_changes, lifecycle
+from .orders import Order
+
+EndedAt = Callable[[Effect], float | None]
+"""When the call of a dispatched effect was known to have stopped, if it is."""
+
+
+def record_death(tx: Transaction, worker_id: str) -> None:
+    """The worker's process is gone, and with it every call that it was carrying."""
+    if (lease := tx.get(Lease, worker_id)).ended_at is None:
+        tx.update(lease, ended_at=tx.now)
+    for doubt in tx.all(Doubt, "doubts_running_in", worker=worker_id):
+        effect = tx.effect(doubt.effect_id)
+        effect_changes.record_late(tx.change(effect.execution_id), effect, doubt.dispatch, worker_id, "dead")
+
+
+def interrupt(
+    change: Change,
+    settings: Settings,
+    reason: str,
+    ended_at: EndedAt | None,
+    streamed: Mapping[str, str] | None = None,
+) -> None:
+    """Takes the execution from its attempt. Whatever was in flight has no confirmed outcome."""
+    tx, execution = change.tx, change.execution
+    by_owner, cancelling = change.attempt_id is not None, execution.pending == "cancel"
+    if not (by_owner and cancelling):
+        change.emit("system_interrupted", execution.attempt_id, reason=reason)
+    if execution.status not in ("running", "cancelling"):
+        lifecycle.end_inspection(change, checks_before=0 if by_owner else tx.now)
+        return
+    if not by_owner:  # The time without a worker was not active time.
+        change.update(status_at=tx.now - max(0.0, execution.updated_at - execution.status_at))
+    ending = verdicts.CANCELLED if by_owner and cancelling else verdicts.INTERRUPTED
+    for effect in tx.all(Effect, "effects_unsettled", execution=execution.id):
+        if effect.state == "dispatched":
+            why = "the execution was cancelled" if ending is verdicts.CANCELLED else "its worker stopped"
+            error = InterruptedError(f"{effect.name}() was under way when {why}.")
+            failure = describe(error, partial=(streamed or {}).get(effect.id, ""))
+            effect_changes.record_ending(change, effect, ending, failure, ended_at=ended_at and ended_at(effect))
+    if cancelling:
+        lifecycle.end_cancelled(change)
+    elif execution.pending in ("pause", "stepped"):
+        lifecycle.pause(change, "step" if execution.pending == "stepped" else "requested")
+    else:
+        change.update(recoveries=change.execution.recoveries + (not by_owner))
+        _propose(
+            change,
+            settings,
+            "shutdown" if by_owner else "interrupted",
+            tx.now if by_owner else execution.updated_at,
+        )
+
+
+def _propose(change: Change, settings: Settings, reason: str, last_activity: float) -> None:
+    proposal = resumption.propose(change.execution, change.seq, last_activity, settings.auto_resume_window_seconds)
+    if proposal is None:
+        lifecycle.pause(change, "auto_resume_off")
+        return
+    seq = change.emit(
+        "resume_proposed",
+        checkpoint=proposal.checkpoint,
+        command=proposal.command_id,
+        deadline=proposal.deadline,
+    )
+    lifecycle.pause(change, reason, resume_seq=seq)
+
+
+def resume(change: Change, settings: Settings) -> None:
+    """Checks the saved proposal, and carries it out with an ordinary command."""
+    tx, execution = change.tx, change.execution
+    if execution.resume_seq is None:
+        return
+    event = tx.get(Event, execution.id, execution.resume_seq)
+    saved = load(event.data)
+    proposal = resumption.Proposal(event.execution_id, saved["checkpoint"], saved["command"], saved["deadline"])
+    if objection := resumption.objection(proposal, execution, tx.now, settings.max_recoveries):
+        lifecycle.pause(change, objection)
+    else:
+        caller = Caller(execution.principal, "recovery", execution.tenant)
+        commands.execute(tx, Order("continue", execution.id, caller, command_id=proposal.command_id))

@@ -1,0 +1,69 @@
+"""Effects as people see them."""
+
+from typing import Any
+
+import msgspec
+
+from ..core.contracts import Contract
+from ..core.failures import decode_failure
+from ..core.records import Effect, EffectKind, EffectState, Execution, OperationClass
+from ..core.values import load
+from ..journal.reader import Reader
+
+_decode_contract = msgspec.json.Decoder(Contract).decode
+
+
+class EffectView(msgspec.Struct, frozen=True):
+    id: str
+    execution_id: str
+    """For an effect that a fork or retry inherited, the execution that performed it."""
+    position: str
+    name: str
+    kind: EffectKind
+    operation: OperationClass
+    state: EffectState
+    reason: str | None
+    dispatches: int
+    abandoned: bool
+    revision: str | None
+    arguments: dict[str, Any]
+    result: Any
+    error: str | None
+    partial: str | None
+    """What the call had streamed before it stopped."""
+    dispatched_at: float | None
+    retry_at: float | None
+
+
+def contract_of(reader: Reader, effect: Effect) -> Contract:
+    return _decode_contract(reader.document(effect.contract_id))
+
+
+def effect_view(reader: Reader, effect: Effect) -> EffectView:
+    report = reader.content(effect.execution_id, effect.report_seq)
+    failure = decode_failure(report) if effect.report_seq and effect.state != "succeeded" else None
+    return EffectView(
+        id=effect.id,
+        execution_id=effect.execution_id,
+        position=effect.position,
+        name=effect.name,
+        kind=effect.kind,
+        operation=effect.operation,
+        state=effect.state,
+        reason=effect.reason,
+        dispatches=effect.dispatches,
+        abandoned=bool(effect.abandoned),
+        revision=effect.revision,
+        arguments=load(reader.content(effect.execution_id, effect.planned_seq)),
+        result=None if failure else load(report),
+        error=str(failure) if failure else None,
+        partial=failure.partial or None if failure else None,
+        dispatched_at=effect.first_dispatched_at,
+        retry_at=effect.retry_at,
+    )
+
+
+def effects_of(reader: Reader, execution: Execution) -> list[Effect]:
+    """Inherited ones first, then the execution's own in the order of their plans."""
+    inherited = reader.all(Effect, "effects_inherited", execution=execution.id) if execution.origin_id else []
+    return inherited + reader.all(Effect, "effects_of_execution", execution=execution.id)

@@ -1,0 +1,220 @@
+"""An execution as people see it: where it stands, why, and what can be done."""
+
+from typing import Any
+
+import msgspec
+
+from ..core import transitions
+from ..core.failures import decode_failure
+from ..core.records import FOR_PEOPLE, Command, Effect, Execution, Status, Wait
+from ..core.transitions import TERMINAL
+from ..core.values import load
+from ..journal.reader import Reader
+from .effects import EffectView, effect_view, effects_of
+from .revisions import code_difference
+from .usage import BudgetView, tree_budget
+from .waits import WaitView, wait_view
+
+_CONTINUE = "`interlock continue {id}` resumes it."
+_EXPLANATIONS = {
+    "behind": "It waits for the turn before it in its branch.",
+    "approval": "A call needs approval. `interlock inbox` shows it.",
+    "question": "It has a question. `interlock inbox` shows it.",
+    "takeover": "A person has to do something. `interlock inbox` shows what.",
+    "reconciliation": "The outcome of a write is unknown. `interlock inbox` shows what is known.",
+    "budget": "Its budget is spent. `interlock budget {id}` shows and raises it.",
+    "timer": "It is asleep.",
+    "retry": "A call failed, and is tried again shortly.",
+    "child": "It waits for a child.",
+    "signal": "It waits for a signal. `interlock signal {id} NAME VALUE` sends one.",
+    "requested": f"A person paused it. {_CONTINUE}",
+    "step": f"It paused after one effect. `interlock step {{id}}` does another, and {_CONTINUE}",
+    "forked": f"A new reply starts paused, so that it can be steered first. {_CONTINUE}",
+    "interrupted": "Its worker stopped. The next worker that has its code resumes it.",
+    "shutdown": "Its worker shut down. The next worker that has its code resumes it.",
+    "auto_resume_off": f"Its worker stopped, and auto_resume_window_seconds is 0. {_CONTINUE}",
+    "resume_window": f"Its worker stopped, and no other came within auto_resume_window_seconds. {_CONTINUE}",
+    "recovery_limit": (
+        "Its worker died again and again with no progress in between, so it is no longer retried. One of its "
+        f"steps may be killing the worker. Once that is fixed, {_CONTINUE}"
+    ),
+    "bad_proposal": f"The plan to resume it does not fit its journal. {_CONTINUE}",
+    "restored": f"The store was restored, and may have forgotten writes. Compare with the outside first. {_CONTINUE}",
+    "mismatch": f"Nothing new was run. Restore the code, or make it repeatable. Then {_CONTINUE}",
+}
+
+
+class CommandView(msgspec.Struct, frozen=True):
+    command_id: str
+    kind: str
+    state: str
+    code: str | None
+    principal: str
+    source: str
+    at: float
+    payload: dict[str, Any]
+
+
+class Snapshot(msgspec.Struct, frozen=True):
+    id: str
+    program: str
+    kind: str
+    status: Status
+    reason: str | None
+    explanation: str | None
+    """Why it stands where it does, and what to do next."""
+    needs_person: bool
+    """It cannot go on, or a running step asks, until a person acts."""
+    version: int
+    checkpoint: int
+    result: Any
+    error: str | None
+    commands: list[str]
+    """The commands that are possible now."""
+    waits: list[WaitView]
+    """The open waits of the execution, and those of its descendants that are for people."""
+    key: str | None
+    conversation_id: str
+    run_id: str
+    parent_id: str | None
+    origin_id: str | None
+    follows_id: str | None
+    message_id: str | None
+    reply_id: str | None
+    principal: str
+    source: str
+    queue: str
+    revision: str | None
+    created_at: float
+    updated_at: float
+    children: list[str]
+    # A list of snapshots leaves out the rest.
+    input: dict[str, Any] = {}
+    traceback: str | None = None
+    effects: list[EffectView] = []
+    receipts: list[CommandView] = []
+    budget: BudgetView | None = None
+    code_difference: str | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status in TERMINAL
+
+
+def snapshot(reader: Reader, execution: Execution, *, brief: bool = False) -> Snapshot:
+    below = reader.all(Execution, "executions_below", id=execution.id)
+    detail = reader.content(execution.id, execution.detail_seq)
+    failure = decode_failure(detail) if execution.detail_seq and execution.status != "completed" else None
+    waits = _open_waits(reader, execution)
+    waits += [wait for member in below for wait in _open_waits(reader, member) if wait.kind in FOR_PEOPLE]
+    whole: dict[str, Any] = {}
+    if not brief:
+        whole = {
+            "input": load(reader.content(execution.id, 1)),
+            "traceback": failure.traceback or None if failure else None,
+            "effects": [effect_view(reader, effect) for effect in effects_of(reader, execution)],
+            "receipts": [
+                _command_view(reader, each)
+                for each in reader.all(Command, "commands_of_execution", execution=execution.id)
+            ],
+            "code_difference": code_difference(reader, execution),
+            "budget": tree_budget(reader, execution.root_id),
+        }
+    return Snapshot(
+        id=execution.id,
+        program=execution.program,
+        kind=execution.kind,
+        status=execution.status,
+        reason=execution.reason,
+        explanation=_explain(execution, failure.message if failure else None),
+        needs_person=needs_person(reader, execution),
+        version=execution.version,
+        checkpoint=execution.checkpoint,
+        result=load(detail) if execution.status == "completed" else None,
+        error=str(failure) if failure and execution.status == "failed" else None,
+        commands=commands_for(reader, execution, below),
+        waits=[wait_view(reader, wait) for wait in waits],
+        key=execution.start_key,
+        conversation_id=execution.conversation_id,
+        run_id=execution.run_id,
+        parent_id=execution.parent_id,
+        origin_id=execution.origin_id,
+        follows_id=execution.follows_id,
+        message_id=execution.message_id,
+        reply_id=execution.reply_id,
+        principal=execution.principal,
+        source=execution.source,
+        queue=execution.queue,
+        revision=execution.revision,
+        created_at=execution.created_at,
+        updated_at=max(execution.updated_at, execution.status_at),
+        children=[member.id for member in below if member.parent_id == execution.id],
+        **whole,
+    )
+
+
+def _explain(execution: Execution, message: str | None) -> str | None:
+    match execution.status:
+        case "completed" | "running":
+            return "It pauses once its running calls have finished." if execution.pending == "pause" else None
+        case "failed":
+            return f"It failed. `interlock retry {execution.id}` tries again from just before the failure."
+        case "cancelled":
+            return "It was cancelled. That undid nothing."
+        case "cancelling":
+            return "It is cancelled once its worker confirms, or is found to be gone."
+    if execution.reason is None:
+        return "It waits for a worker that has its code. `interlock worker APP.py` starts one."
+    advice = _EXPLANATIONS.get(execution.reason, f"Once that is fixed, {_CONTINUE}").format(id=execution.id)
+    return f"{message}\n{advice}" if message else advice
+
+
+def _command_view(reader: Reader, command: Command) -> CommandView:
+    payload = load(reader.content(command.execution_id, command.accepted_seq)) or {}
+    return CommandView(
+        command.id,
+        command.kind,
+        command.state,
+        command.code,
+        command.principal,
+        command.source,
+        command.accepted_at,
+        payload,
+    )
+
+
+def _open_waits(reader: Reader, execution: Execution) -> list[Wait]:
+    return reader.all(Wait, "waits_open", execution=execution.id)
+
+
+def commands_for(reader: Reader, execution: Execution, below: list[Execution] | None = None) -> list[str]:
+    below = reader.all(Execution, "executions_below", id=execution.id) if below is None else below
+    return transitions.possible_commands(
+        execution,
+        live_descendants=any(member.status not in TERMINAL and member.status != "cancelling" for member in below),
+        unsettled_writes=any(
+            effect.operation == "mutation" and effect.state in ("unknown", "dispatched")
+            for member in (execution, *below)
+            for effect in reader.all(Effect, "effects_unsettled", execution=member.id)
+        ),
+    )
+
+
+def needs_person(reader: Reader, execution: Execution) -> bool:
+    if execution.status in TERMINAL:
+        return False
+    while execution.follows_id and (execution.reason == "behind" or execution.status in TERMINAL):
+        execution = reader.get(Execution, execution.follows_id)
+    family = [execution]
+    if execution.status != "paused":
+        family += [
+            each for each in reader.all(Execution, "executions_below", id=execution.id) if each.status not in TERMINAL
+        ]
+    waits = [wait for member in family for wait in _open_waits(reader, member) if wait.kind in FOR_PEOPLE]
+    if any(wait.attempt_id for wait in waits):
+        return True
+    moving = any(wait.automatic for wait in waits) or any(
+        member.attempt_id or member.resume_seq or (member.wake_at is not None and member.wake_at <= reader.now)
+        for member in family
+    )
+    return not moving and (bool(waits) or any(member.status == "paused" for member in family))

@@ -1,0 +1,1 @@
+"""What may run, and who must be asked first."""

@@ -1,0 +1,1 @@
+"""The store: schema, named SQL, and one transaction per change."""

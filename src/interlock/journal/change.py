@@ -1,0 +1,132 @@
+"""One transaction, and its change to each execution that it touches."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import astuple, replace
+
+from ..core import transitions
+from ..core.records import Content, Effect, Event, Execution, Record, Status, Wait
+from ..core.values import dump
+from . import statements
+from .chain import ALLOWED_FIELDS, Signer
+from .reader import R, Reader
+from .store import Connection
+
+
+class Transaction(Reader):
+    def __init__(
+        self, connection: Connection, now: float, source: str, signer: Signer, new_id: Callable[[], str]
+    ) -> None:
+        super().__init__(connection, now)
+        self.source = source
+        self.signer = signer
+        self.new_id = new_id
+        self.changes: dict[str, Change] = {}
+        self.mark = 0
+        """After the commit, what to pass to `flush`."""
+
+    def insert(self, record: Record, *, if_absent: bool = False) -> None:
+        self._execute(statements.insert(type(record), if_absent), astuple(record))
+
+    def update(self, record: R, **fields: Any) -> R:
+        key = [getattr(record, name) for name in record.key]
+        self._execute(statements.update(type(record), tuple(fields)), (*fields.values(), *key))
+        return replace(record, **fields)
+
+    def change(self, execution_id: str, known: Execution | None = None) -> "Change":
+        """The change to one execution. `known` saves reading it, where the caller knows it to be current."""
+        if execution_id not in self.changes:
+            self.changes[execution_id] = Change(self, known or self.get(Execution, execution_id))
+        return self.changes[execution_id]
+
+
+class Change:
+    """Appends to one execution's events and keeps its row in step with them."""
+
+    def __init__(self, tx: Transaction, execution: Execution) -> None:
+        self.tx = tx
+        self.execution = execution
+        """The row with this change's updates. Its head moves only when the transaction ends."""
+        self.seq = execution.head_seq
+        self.attempt_id: str | None = None
+        """Set when the owner makes the change."""
+        self.written: list[Effect | Wait] = []
+        self._mac = execution.head_mac
+        self._updates: dict[str, Any] = {}
+
+    def emit(self, type: str, subject_id: str | None = None, body: bytes | None = None, **data: Any) -> int:
+        """Appends an event and returns its sequence number. `body` is its content."""
+        if not data.keys() <= ALLOWED_FIELDS:
+            raise AssertionError(f"an event may not hold {data.keys() - ALLOWED_FIELDS}")
+        tx, execution = self.tx, self.execution
+        self.seq = seq = self.seq + 1
+        fields = (
+            execution.id,
+            seq,
+            tx.now,
+            type,
+            self.attempt_id,
+            tx.source,
+            subject_id,
+            dump(data).decode(),
+        )
+        self._mac = tx.signer.link(self._mac, execution, fields)
+        tx.insert(Event(*fields, self._mac))
+        if body is not None:
+            tx.insert(Content(execution.id, seq, body))
+        return seq
+
+    def update(self, **fields: Any) -> None:
+        """Sets fields of the row. An owner learns of that only from an event, so emit one too."""
+        self._updates.update(fields)
+        self.execution = replace(self.execution, **fields)
+
+    def control(self, **fields: Any) -> None:
+        """An update that makes commands with an older `expected_version` stale."""
+        self.update(version=self.execution.version + 1, **fields)
+
+    def move(self, status: Status, reason: str | None = None, body: bytes | None = None, **fields: Any) -> None:
+        old, now = self.execution, self.tx.now
+        transitions.check_execution(old.status, status)
+        seq = self.emit("status_changed", None, body, status=status, reason=reason)
+        spent = max(0.0, now - old.status_at)
+        if old.status == "running":
+            fields.setdefault("used_active_seconds", old.used_active_seconds + spent)
+        elif old.status == "waiting" and old.reason not in ("child", "budget"):
+            fields["used_waiting_seconds"] = old.used_waiting_seconds + spent
+        fields.setdefault("resume_seq", None)
+        self.control(status=status, reason=reason, status_at=now, detail_seq=seq if body else None, **fields)
+
+    def progress(self) -> None:
+        """Moves the checkpoint to the latest event."""
+        self.update(checkpoint=self.seq, recoveries=0)
+
+    def put_effect(self, effect: Effect, **fields: Any) -> Effect:
+        """Saves an effect's next state. One with no `planned_seq` is new, and `fields` must give it one."""
+        transitions.check_effect(effect.state, fields.get("state", effect.state))
+        if effect.planned_seq:
+            effect = self.tx.update(effect, updated_at=self.tx.now, **fields)
+        else:
+            self.tx.insert(effect := replace(effect, updated_at=self.tx.now, **fields))
+        self.written.append(effect)
+        return effect
+
+    def put_wait(self, wait: Wait, **fields: Any) -> Wait:
+        """Saves a wait: a new one if there are no `fields`."""
+        if fields:
+            wait = self.tx.update(wait, **fields)
+        else:
+            self.tx.insert(wait)
+        self.written.append(wait)
+        return wait
+
+    def close(self) -> None:
+        if self.seq != self.execution.head_seq:
+            self.update(head_seq=self.seq, head_mac=self._mac)
+            if self.attempt_id:
+                self.update(updated_at=self.tx.now)
+        if self.attempt_id and self.execution.attempt_seq != self.seq:
+            self.update(attempt_seq=self.seq)
+        if self._updates:
+            self.tx.update(self.execution, **self._updates)

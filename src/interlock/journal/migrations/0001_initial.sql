@@ -1,0 +1,255 @@
+-- The columns of each table are the fields of its record in core/records.py, in order.
+
+create table store (
+    id integer primary key check (id = 1),
+    key_check text not null
+) strict;
+
+create table conversations (
+    id text primary key,
+    tenant text not null,
+    principal text not null,
+    created_at real not null
+) strict, without rowid;
+
+create table leases (
+    id text primary key,
+    pid integer not null,
+    expires_at real not null,
+    ended_at real
+) strict, without rowid;
+create index leases_held on leases (id) where ended_at is null;
+
+create table documents (
+    id text primary key,
+    body blob not null
+) strict;
+
+create table executions (
+    id text primary key,
+    tenant text not null,
+    principal text not null,
+    source text not null,
+    conversation_id text not null references conversations,
+    run_id text not null,
+    root_id text not null references executions,
+    program text not null,
+    module text not null,
+    kind text not null check (kind = 'workflow' or kind = 'agent' or kind = 'call'),
+    input_digest text not null,
+    key_seed text not null,
+    created_at real not null,
+    updated_at real not null,
+    status_at real not null,
+    start_key text,
+    parent_id text references executions,
+    depth integer not null,
+    origin_id text references executions,
+    follows_id text references executions,
+    message_id text,
+    reply_id text,
+    queue text not null,
+    priority integer not null,
+    revision text references documents,
+    code text check (code = 'keep' or code = 'latest'),
+    status text not null check (status in (
+        'queued', 'running', 'recovering', 'waiting', 'paused', 'cancelling', 'completed', 'failed', 'cancelled'
+    )),
+    reason text,
+    detail_seq integer,
+    version integer not null,
+    pending text check (pending in ('pause', 'step', 'stepped', 'cancel')),
+    resume_seq integer,
+    wake_at real,
+    cause text not null check (cause in ('initial', 'continue', 'answer', 'timer', 'recovery')),
+    cause_id text,
+    generation integer not null,
+    attempt_id text,
+    worker_id text references leases,
+    attempt_seq integer not null,
+    head_seq integer not null,
+    head_mac blob not null,
+    checkpoint integer not null,
+    recoveries integer not null,
+    budgeted integer not null,
+    used_effects integer not null,
+    used_tokens integer not null,
+    used_cost real not null,
+    used_active_seconds real not null,
+    used_waiting_seconds real not null,
+    constraint an_attempt_has_a_worker check ((attempt_id is null) = (worker_id is null)),
+    constraint running_has_an_owner check (status not in ('running', 'cancelling') or attempt_id is not null),
+    constraint a_stop_has_a_reason check (status not in ('waiting', 'paused', 'failed') or reason is not null),
+    constraint an_end_has_an_outcome check (status not in ('completed', 'failed') or detail_seq is not null),
+    constraint only_paused_resumes check (resume_seq is null or status = 'paused'),
+    constraint cancelling_is_pending check ((status = 'cancelling') = (pending is 'cancel')),
+    constraint references_are_in_the_past check (checkpoint <= head_seq and attempt_seq <= head_seq),
+    constraint a_child_is_deeper check ((parent_id is null) = (depth = 0))
+) strict;
+create unique index executions_by_key on executions (tenant, start_key) where start_key is not null;
+create index executions_by_age on executions (created_at, id);
+create index executions_by_conversation on executions (conversation_id, created_at);
+create index executions_by_root on executions (root_id);
+create index executions_by_run on executions (run_id) where origin_id is not null;
+create index executions_by_parent on executions (parent_id) where parent_id is not null;
+create index executions_by_turn on executions (follows_id) where follows_id is not null;
+create index executions_by_worker on executions (worker_id) where worker_id is not null;
+create index executions_due on executions (wake_at) where wake_at is not null;
+create index executions_to_resume on executions (id) where resume_seq is not null;
+
+create trigger an_end_is_final before update of status on executions
+when old.status in ('completed', 'failed', 'cancelled') and new.status != old.status
+begin
+    select raise(abort, 'a terminal status is final');
+end;
+
+create table events (
+    execution_id text not null references executions,
+    seq integer not null check (seq > 0),
+    at real not null,
+    type text not null,
+    attempt_id text,
+    source text not null,
+    subject_id text,
+    data text not null,
+    mac blob not null,
+    primary key (execution_id, seq)
+) strict, without rowid;
+
+create table contents (
+    execution_id text not null,
+    seq integer not null,
+    body blob not null,
+    primary key (execution_id, seq),
+    foreign key (execution_id, seq) references events
+) strict;
+
+create table effects (
+    execution_id text not null references executions,
+    position text not null,
+    id text not null unique,
+    name text not null,
+    kind text not null,
+    operation text not null check (operation = 'query' or operation = 'mutation'),
+    contract_id text not null references documents,
+    fingerprint text not null,
+    revision text,
+    -- Spelt out, because SQLite builds a table for an IN list at every write.
+    state text not null check (
+        state = 'dispatched' or state = 'succeeded' or state = 'planned'
+        or state = 'failed' or state = 'not_started' or state = 'unknown'
+    ),
+    reason text,
+    planned_seq integer not null check (planned_seq > 0),
+    report_seq integer,
+    outcome_seq integer,
+    dispatches integer not null,
+    failures integer not null,
+    doubtful integer not null,
+    abandoned integer not null,
+    unheard integer not null,
+    first_dispatched_at real,
+    retry_at real,
+    updated_at real not null,
+    primary key (execution_id, position),
+    constraint sent_is_started check (dispatches = 0 or (state != 'planned' and state != 'not_started')),
+    constraint doubt_needs_a_dispatch check (dispatches > 0 or (state != 'dispatched' and state != 'unknown')),
+    constraint only_writes_are_unknown check (state != 'unknown' or (operation = 'mutation' and doubtful)),
+    constraint doubt_is_not_failure check (state != 'failed' or not doubtful),
+    constraint success_has_a_result check (
+        state != 'succeeded' or (outcome_seq is not null and report_seq is not null)
+    ),
+    constraint an_outcome_is_not_sent_again check (state != 'dispatched' or outcome_seq is null)
+) strict, without rowid;
+create index effects_holding_repeats on effects (fingerprint)
+where operation = 'mutation' and (state = 'unknown' or reason = 'reported' or unheard);
+create index effects_unsettled on effects (execution_id) where outcome_seq is null or state = 'unknown';
+
+create table doubts (
+    effect_id text not null references effects (id),
+    dispatch integer not null check (dispatch > 0),
+    worker_id text not null references leases,
+    ended_at real,
+    late_result_seq integer,
+    primary key (effect_id, dispatch)
+) strict, without rowid;
+create index doubts_running on doubts (worker_id) where ended_at is null;
+
+create table waits (
+    id text primary key,
+    execution_id text not null references executions,
+    position text not null,
+    kind text not null check (kind in (
+        'approval', 'question', 'reconciliation', 'budget', 'takeover', 'timer', 'child', 'signal', 'steer'
+    )),
+    digest text not null,
+    opened_seq integer not null,
+    opened_at real not null,
+    effect_id text references effects (id),
+    target text,
+    reason text,
+    attempt_id text,
+    due_at real,
+    automatic integer not null,
+    state text not null check (state in ('open', 'answered', 'rejected', 'expired', 'closed')),
+    report_seq integer,
+    settled_seq integer,
+    settled_at real,
+    settled_by text,
+    command_id text,
+    constraint settled_once check ((state = 'open') = (settled_seq is null)),
+    constraint about_an_effect check (
+        kind not in ('approval', 'reconciliation', 'takeover') or effect_id is not null
+    )
+) strict;
+create index waits_by_execution on waits (execution_id, opened_seq);
+create unique index waits_open_at_position on waits (execution_id, position) where state = 'open';
+create index waits_open_by_age on waits (opened_at)
+where state = 'open' and kind in ('approval', 'question', 'reconciliation', 'budget', 'takeover');
+create index waits_open_by_target on waits (target) where state = 'open' and target is not null;
+create index waits_by_effect on waits (effect_id) where effect_id is not null;
+
+create trigger an_answer_is_final before update of state on waits
+when old.state != 'open'
+begin
+    select raise(abort, 'a wait is settled once');
+end;
+
+create table twins (
+    holder_id text not null,
+    effect_id text not null references effects (id),
+    primary key (holder_id, effect_id)
+) strict, without rowid;
+
+create table inheritances (
+    execution_id text not null references executions,
+    subject_id text not null,
+    turn integer not null check (turn < 0),
+    abandoned integer not null,
+    primary key (execution_id, subject_id)
+) strict, without rowid;
+
+create table commands (
+    id text primary key,
+    execution_id text not null references executions,
+    kind text not null,
+    digest text not null,
+    principal text not null,
+    source text not null,
+    accepted_seq integer not null,
+    accepted_at real not null,
+    state text not null check (state in ('accepted', 'applied', 'rejected')),
+    code text,
+    target text,
+    constraint a_rejection_has_a_code check (state != 'rejected' or code is not null)
+) strict;
+create index commands_by_execution on commands (execution_id, state, accepted_seq);
+
+create table budgets (
+    id text primary key references executions,
+    tokens integer check (tokens >= 0),
+    cost real check (cost >= 0),
+    effects integer check (effects >= 0),
+    active_seconds real check (active_seconds >= 0),
+    waiting_seconds real check (waiting_seconds >= 0)
+) strict, without rowid;

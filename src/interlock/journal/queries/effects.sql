@@ -1,0 +1,55 @@
+-- name: effect_by_id
+select * from effects where id = :id
+
+-- name: effects_of_execution
+select * from effects where execution_id = :execution order by planned_seq
+
+-- name: effects_unsettled
+select * from effects indexed by effects_unsettled
+where execution_id = :execution and (outcome_seq is null or state = 'unknown') order by planned_seq
+
+-- name: effects_inherited
+select effects.* from inheritances join effects on effects.id = inheritances.subject_id
+where inheritances.execution_id = :execution order by turn
+
+-- Identical writes whose outcome nobody here has heard, and that no person has been shown.
+-- name: effects_holding_repeats
+select effects.* from effects indexed by effects_holding_repeats
+join executions on executions.id = effects.execution_id
+where fingerprint = :fingerprint and effects.id != :effect
+    and operation = 'mutation' and (state = 'unknown' or effects.reason = 'reported' or unheard)
+    and (state != 'failed' or effects.reason = 'reported')
+    and (conversation_id = :conversation or run_id = :run) and {not_released}
+
+-- Identical writes by the run's other lines, less those that this line inherited or acknowledged.
+-- name: effects_of_other_lines
+select effects.* from executions join effects on effects.execution_id = executions.id
+where conversation_id = :conversation and run_id = :run and executions.id not in (select value from json_each(:line))
+    and fingerprint = :fingerprint and operation = 'mutation'
+    and (state in ('dispatched', 'succeeded', 'unknown') or effects.reason = 'reported')
+    and not exists (
+        select 1 from inheritances where subject_id = effects.id
+            and inheritances.execution_id in (select value from json_each(:line))
+    )
+    and not exists (
+        select 1 from twins where effect_id = effects.id and holder_id in (select value from json_each(:line))
+    )
+    and {not_released}
+
+-- name: not_released
+not exists (
+    select 1 from waits join twins on twins.holder_id = waits.id
+    where waits.effect_id = :effect and waits.state = 'answered' and twins.effect_id = effects.id
+)
+
+-- name: effects_twinned
+select effects.* from twins join effects on effects.id = twins.effect_id where holder_id = :holder
+
+-- name: doubts_of_effect
+select * from doubts where effect_id = :effect order by dispatch
+
+-- name: doubts_running_in
+select * from doubts where worker_id = :worker and ended_at is null
+
+-- name: inheritances_of_execution
+select * from inheritances where execution_id = :execution order by turn

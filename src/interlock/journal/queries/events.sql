@@ -1,0 +1,13 @@
+-- name: events_after
+select * from events where execution_id = :execution and seq > :seq order by seq
+
+-- name: event_subjects_after
+select distinct subject_id from events where execution_id = :execution and seq > :seq and subject_id is not null
+
+-- name: content
+select body from contents where execution_id = :execution and seq = :seq
+
+-- name: contents_of_outcomes
+select contents.seq, body from effects
+join contents on contents.execution_id = effects.execution_id and contents.seq = effects.report_seq
+where effects.execution_id = :execution and outcome_seq is not null

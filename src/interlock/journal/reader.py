@@ -1,0 +1,74 @@
+"""Reading records inside one transaction."""
+
+from typing import Any, TypeVar
+
+from ..core.errors import NotFound
+from ..core.records import Document, Effect, Record
+from ..core.text import shorten, storable
+from . import statements
+from .store import Connection
+
+R = TypeVar("R", bound=Record)
+
+_LISTED_BY = {"executions": "interlock ls", "waits": "interlock inbox", "effects": "interlock show ID"}
+
+
+class Reader:
+    def __init__(self, connection: Connection, now: float) -> None:
+        self._execute = connection.execute
+        self.now = now
+
+    def rows(self, query: str, /, **parameters: Any) -> list[tuple[Any, ...]]:
+        return list(self._execute(statements.named(query), parameters))
+
+    def value(self, query: str, /, **parameters: Any) -> Any:
+        rows = self.rows(query, **parameters)
+        return rows[0][0] if rows else None
+
+    def all(self, record: type[R], query: str, /, **parameters: Any) -> list[R]:
+        return [record(*row) for row in self._execute(statements.named(query), parameters)]
+
+    def first(self, record: type[R], query: str, /, **parameters: Any) -> R | None:
+        found = self.all(record, query, **parameters)
+        return found[0] if found else None
+
+    def lookup(self, record: type[R], *key: Any) -> R | None:
+        found = [record(*row) for row in self._execute(statements.select(record), key)]
+        return found[0] if found else None
+
+    def get(self, record: type[R], *key: Any) -> R:
+        """A record that another one refers to."""
+        found = self.lookup(record, *key)
+        if found is None:
+            raise NotFound(f"The store has no {record.__name__.lower()} {key[0]}.")
+        return found
+
+    def find(self, record: type[R], prefix: str) -> R:
+        """The one record whose id starts with what a person typed."""
+        noun, prefix = record.__name__.lower(), storable(prefix).strip().lower()
+        rows = self._execute(statements.select_by_prefix(record), (prefix, prefix + "~")) if prefix else ()
+        found: list[Any] = [record(*row) for row in rows]
+        if not found:
+            raise NotFound(
+                f"No {noun} has an id that starts with {shorten(prefix, 60)!r}. "
+                f"`{_LISTED_BY[record.table]}` lists the ids."
+            )
+        if len(found) > 1:
+            error = NotFound(
+                f"{prefix!r} is ambiguous: it starts the ids of several {noun}s "
+                f"({', '.join(each.id for each in found)}). Type more of it."
+            )
+            error.code = "ambiguous_id"
+            raise error
+        only: R = found[0]
+        return only
+
+    def effect(self, effect_id: str) -> Effect:
+        return self.all(Effect, "effect_by_id", id=effect_id)[0]
+
+    def content(self, execution_id: str, seq: int | None) -> bytes:
+        """The body of an event; JSON's null where there is none."""
+        return self.value("content", execution=execution_id, seq=seq) or b"null"
+
+    def document(self, digest: str) -> bytes:
+        return self.get(Document, digest).body

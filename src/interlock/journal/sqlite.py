@@ -1,0 +1,176 @@
+"""The store on SQLite.
+
+Commits go to the write-ahead log without a flush. `flush` then syncs the log outside the write lock, so
+one flush covers every commit before it, of every thread and process. SQLite itself syncs the log before
+it checkpoints or restarts it, so a commit that has left the log is on disk already.
+"""
+
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from ..core.errors import StoreError, StoreUnavailable
+from . import sqlite_setup
+from .presence import Presence
+from .store import Connection
+
+_BUSY_PAUSE_SECONDS = 0.001
+
+
+class SqliteStore:
+    def __init__(self, path: Path, timeout_seconds: float) -> None:
+        self.path = path = path.resolve()
+        self._timeout_seconds = timeout_seconds
+        self._presence = Presence(path.with_name(path.name + "-workers"))
+        self._flush_lock = threading.Lock()
+        self._committed = self._flushed = 0
+        self._locks: dict[Any, threading.Lock] = {}
+        try:
+            sqlite_setup.create_file(path)
+            self._writer, self.key = self._open_writer()
+            self._reader = self._connect()
+            self._log = os.open(f"{path}-wal", os.O_RDWR)
+        except (apsw.Error, OSError) as error:
+            raise self._explain(error) from error
+        self._locks = {self._writer: threading.Lock(), self._reader: threading.Lock()}
+
+    def _connect(self) -> apsw.Connection:
+        connection = apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=400)
+        connection.set_busy_handler(self._wait_for_lock)
+        return connection
+
+    def _open_writer(self) -> tuple[apsw.Connection, bytes]:
+        deadline = time.monotonic() + self._timeout_seconds
+        while True:
+            connection = self._connect()
+            try:
+                connection.execute("pragma foreign_keys = on; pragma fullfsync = on")
+                key = sqlite_setup.prepare(connection, self.path)
+                connection.execute("pragma synchronous = normal")
+            except BaseException as error:
+                connection.close()
+                # Switching to the log takes a lock for which SQLite does not call the busy handler.
+                if not isinstance(error, apsw.BusyError) or time.monotonic() > deadline:
+                    raise
+                time.sleep(_BUSY_PAUSE_SECONDS * (1 + os.getpid() % 7))
+            else:
+                return connection, key
+
+    def _wait_for_lock(self, tries: int) -> bool:
+        # SQLite's own handler backs off to 100 ms, and then rarely finds a busy writer's gaps.
+        time.sleep(_BUSY_PAUSE_SECONDS)
+        return tries * _BUSY_PAUSE_SECONDS < self._timeout_seconds
+
+    def begin(self, *, write: bool) -> Connection:
+        connection = self._writer if write else self._reader
+        self._locks[connection].acquire()
+        try:
+            connection.execute("begin immediate" if write else "begin")
+        except BaseException as error:
+            self.rollback(connection, error)
+            raise
+        return connection
+
+    def commit(self, connection: Connection) -> int:
+        try:
+            connection.execute("commit", None)
+        except BaseException as error:
+            self.rollback(connection, error)
+            raise
+        if connection is self._writer:
+            self._committed += 1
+        mark = self._committed
+        self._locks[connection].release()
+        return mark
+
+    def rollback(self, connection: Any, error: BaseException) -> None:
+        try:
+            if not isinstance(error, apsw.ConnectionClosedError) and connection.in_transaction:
+                connection.execute("rollback")
+        finally:
+            self._locks[connection].release()
+        if isinstance(error, apsw.Error) and not isinstance(error, apsw.ConstraintError | apsw.SQLError):
+            raise self._explain(error) from error
+
+    def flush(self, mark: int | None = None) -> None:
+        with self._flush_lock:
+            if mark is not None and mark <= self._flushed:
+                return
+            covered = self._committed
+            try:
+                _sync(self._log)
+            except OSError as error:
+                raise self._explain(error) from error
+            self._flushed = covered
+
+    def changes(self) -> int:
+        # The writer's count ignores its own commits, which this process hears of directly.
+        with self._locks[self._writer]:
+            try:
+                return int(self._writer.execute("pragma data_version").get)
+            except apsw.Error as error:
+                raise self._explain(error) from error
+
+    def announce(self, worker_id: str) -> None:
+        try:
+            self._presence.announce(worker_id)
+        except (apsw.Error, OSError) as error:
+            raise self._explain(error) from error
+
+    def withdraw(self, worker_id: str) -> None:
+        self._presence.withdraw(worker_id)
+
+    def is_dead(self, worker_id: str) -> bool:
+        return self._presence.is_dead(worker_id)
+
+    def close(self) -> None:
+        for connection, lock in reversed(self._locks.items()):
+            with lock:
+                connection.close()
+        with self._flush_lock:
+            if self._log >= 0:
+                os.close(self._log)
+                self._log = -1
+        self._presence.close()
+
+    def _explain(self, error: Exception) -> StoreError:
+        where = f"The store {self.path}"
+        match error:
+            case apsw.ConnectionClosedError():
+                return StoreError(f"{where} is closed. Use a runtime only inside its `with` block.")
+            case apsw.NotADBError() | apsw.CorruptError():
+                return StoreError(
+                    f"{where} is damaged or is not a database ({error}). It was not changed. Restore it "
+                    "from a backup, or name another file with --db."
+                )
+            case apsw.ReadOnlyError() | PermissionError() | OSError(errno=30):
+                return StoreError(
+                    f"{where} is read-only for this user. Give write permission to the file and its folder, "
+                    "or name another file with --db."
+                )
+            case apsw.CantOpenError() | NotADirectoryError() | FileExistsError() | FileNotFoundError():
+                return StoreError(
+                    f"{where} cannot be opened. Check that --db names a file, in a folder that you may write."
+                )
+            case apsw.BusyError():
+                return StoreUnavailable(
+                    f"{where} has been held by another process for {self._timeout_seconds:g} seconds. "
+                    "Resume or end that process, then try again."
+                )
+        return StoreUnavailable(f"{where} is unavailable ({error}). Check the disk's free space and try again.")
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        import fcntl
+
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # A plain fsync stops at the drive's cache there.
+    elif sys.platform == "win32":
+        os.fsync(descriptor)
+    else:
+        os.fdatasync(descriptor)

@@ -1,0 +1,178 @@
+"""`Handle`: one execution, to read, wait for and command."""
+
+import asyncio
+from collections.abc import Callable, Generator, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar, Unpack
+
+from ..core.errors import ExecutionFailed
+from ..core.failures import decode_failure, rebuild
+from ..core.records import Execution
+from ..core.transitions import TERMINAL
+from ..core.values import load
+from ..engine.forks import fork_checkpoint
+from ..engine.orders import Receipt
+from ..engine.programs import Program, registry
+from ..evidence import timeline
+from ..evidence.checkpoints import cut_at
+from ..evidence.effects import EffectView, effect_view
+from ..evidence.snapshots import Snapshot, needs_person, snapshot
+from ..evidence.timeline import EventView
+from ..journal.reader import Reader
+
+if TYPE_CHECKING:
+    from .runtime import Runtime
+
+T = TypeVar("T")
+R = TypeVar("R", covariant=True)
+
+Code = Literal["keep", "latest"]
+
+
+class Guards(TypedDict, total=False):
+    command_id: str | None
+    """Sending the same id again returns the first receipt."""
+    expected_version: int | None
+    """Refuses the command if the snapshot that it was based on is stale."""
+
+
+class Handle(Generic[R]):
+    """Each command returns a receipt, or raises `CommandRejected` and changes nothing."""
+
+    def __init__(self, runtime: "Runtime", execution_id: str, program: Program[..., Any] | None) -> None:
+        self.id = execution_id
+        self._runtime = runtime
+        self._program = program
+
+    def __repr__(self) -> str:
+        return f"<Handle {self.id}>"
+
+    def snapshot(self) -> Snapshot:
+        return self._show(snapshot)
+
+    def events(self, after: int = 0) -> list[EventView]:
+        return self._show(lambda reader, execution: timeline.events(reader, execution, after))
+
+    def wait(self, timeout: float | None = None) -> Snapshot:
+        """A snapshot, once the execution has ended or needs a person."""
+        self._runtime.block_until(self._at_rest, timeout, self._state)
+        return self.snapshot()
+
+    def result(self, timeout: float | None = None) -> R:
+        """The typed result. It waits through approvals, and raises `ExecutionFailed` if there is none."""
+        self._runtime.block_until(self._ended, timeout, self._state)
+        return self._outcome()
+
+    def __await__(self) -> Generator[Any, None, R]:
+        yield from self._until(self._ended).__await__()
+        return self._outcome()
+
+    async def _until(self, done: Callable[[], bool]) -> None:
+        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+
+        def notify() -> None:
+            if not changed.is_set():
+                loop.call_soon_threadsafe(changed.set)
+
+        self._runtime.journal.listeners.append(notify)
+        try:
+            while not done():
+                poll = loop.call_later(self._runtime.host.poll_seconds, changed.set)
+                await changed.wait()
+                poll.cancel()
+                changed.clear()
+        finally:
+            self._runtime.journal.listeners.remove(notify)
+
+    def _ended(self) -> bool:
+        return self._read(lambda _, execution: execution.status in TERMINAL)
+
+    def _at_rest(self) -> bool:
+        return self._read(lambda reader, execution: execution.status in TERMINAL or needs_person(reader, execution))
+
+    def _state(self) -> str:
+        state = self._read(lambda reader, execution: snapshot(reader, execution, brief=True))
+        return f"Execution {self.id} is {state.status}. {state.explanation or ''}".strip()
+
+    def _outcome(self) -> R:
+        execution, body = self._show(lambda reader, row: (row, reader.content(row.id, row.detail_seq)))
+        if execution.status == "cancelled":
+            raise ExecutionFailed(f"Execution {self.id} was cancelled.")
+        if execution.status == "failed":
+            failure = decode_failure(body)
+            cause = rebuild(failure)
+            cause.add_note(failure.traceback)
+            raise ExecutionFailed(f"Execution {self.id} failed: {failure}") from cause
+        program = self._program or registry.get(execution.program)
+        result: R = program.signature.result.decode(body) if program else load(body)
+        return result
+
+    def _read(self, view: Callable[[Reader, Execution], T]) -> T:
+        if self._runtime.worker and self._runtime.worker.error:
+            raise self._runtime.worker.error
+        return self._runtime.journal.read(lambda reader: view(reader, reader.get(Execution, self.id)))
+
+    def _show(self, view: Callable[[Reader, Execution], T]) -> T:
+        return self._runtime.journal.show(lambda reader: view(reader, reader.get(Execution, self.id)))
+
+    def pause(self, **guards: Unpack[Guards]) -> Receipt:
+        """Stops before the next effect. Running calls finish first."""
+        return self._command("pause", guards)
+
+    def resume(self, **guards: Unpack[Guards]) -> Receipt:
+        """The `continue` command."""
+        return self._command("continue", guards)
+
+    def step(self, **guards: Unpack[Guards]) -> Receipt:
+        """Performs one effect, and pauses again."""
+        return self._command("step", guards)
+
+    def cancel(self, **guards: Unpack[Guards]) -> Receipt:
+        """Ends the execution and its descendants. It undoes nothing."""
+        return self._command("cancel", guards)
+
+    def steer(self, text: str, **guards: Unpack[Guards]) -> Receipt:
+        return self._command("steer", guards, text=text)
+
+    def signal(self, name: str, value: Any = None, **guards: Unpack[Guards]) -> Receipt:
+        return self._command("signal", guards, name=name, value=value)
+
+    def use_code(self, mode: Code, **guards: Unpack[Guards]) -> Receipt:
+        """Chooses between the code that the execution started with and today's."""
+        return self._command("code", guards, mode=mode)
+
+    def set_budget(self, limits: dict[str, float | None], **guards: Unpack[Guards]) -> Receipt:
+        """Changes limits of the whole tree. None lifts one."""
+        return self._command("budget", guards, **limits)
+
+    def writes_at_risk(self, *, before: str | None = None, checkpoint: int | None = None) -> list[EffectView]:
+        """The writes that a fork from there could repeat, with those that must be settled first."""
+
+        def writes(reader: Reader, execution: Execution) -> list[EffectView]:
+            cut = cut_at(reader, execution, fork_checkpoint(reader, execution, before, checkpoint))
+            return [effect_view(reader, effect) for effect in (*cut.at_risk, *cut.unsettled)]
+
+        return self._show(writes)
+
+    def fork(
+        self,
+        *,
+        before: str | None = None,
+        checkpoint: int | None = None,
+        acknowledge: bool | Sequence[str] = False,
+        code: Code | None = None,
+        **guards: Unpack[Guards],
+    ) -> Receipt:
+        """A new execution from before an effect, from a checkpoint, or from where this one stands.
+
+        `acknowledge` is True, or the ids of the writes that may happen again.
+        """
+        return self._command("fork", guards, before=before, checkpoint=checkpoint, acknowledge=acknowledge, code=code)
+
+    def retry(
+        self, *, acknowledge: bool | Sequence[str] = False, code: Code | None = None, **guards: Unpack[Guards]
+    ) -> Receipt:
+        """A new execution from just before the failure, with the same idempotency keys."""
+        return self._command("retry", guards, acknowledge=acknowledge, code=code)
+
+    def _command(self, kind: str, guards: Guards, /, **payload: Any) -> Receipt:
+        return self._runtime.command(kind, self.id, payload, **guards)

@@ -1,0 +1,248 @@
+"""`Runtime`: a store, a worker, and the calls that start and settle things."""
+
+import asyncio
+import getpass
+import os
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from typing import Any, Literal, ParamSpec, Self, TypeVar, overload
+
+from ..core.errors import OutsideExecution, Unstorable, UsageError
+from ..core.records import Caller, Execution, Status, Wait
+from ..core.values import Codec
+from ..engine import admission, commands
+from ..engine.admission import Placement
+from ..engine.context import Scope, place
+from ..engine.host import Host
+from ..engine.orders import Order, Receipt
+from ..engine.programs import Program, as_program
+from ..engine.worker import Worker
+from ..evidence import waits
+from ..evidence.snapshots import Snapshot, snapshot
+from ..evidence.waits import WaitView
+from ..journal.change import Transaction
+from ..journal.journal import Journal, open_store
+from ..journal.store import Store
+from ..settings import load_settings
+from .handle import Handle
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_NO_RESULT: Any = object()
+
+
+class Runtime:
+    """Opens a store. Inside `with` or `async with` it also works on it, and first recovers what was interrupted.
+
+    `db` defaults to the command line's store. Other keywords override settings. With `worker=False` it only
+    starts, reads and commands. Under `async with`, the bodies of async steps run on the caller's event loop.
+    """
+
+    def __init__(
+        self,
+        db: str | os.PathLike[str] | None = None,
+        *,
+        worker: bool = True,
+        principal: str | None = None,
+        source: str = "library",
+        host: Host | None = None,
+        store: Store | None = None,
+        **settings: Any,
+    ) -> None:
+        self.settings = load_settings(db=None if db is None else os.fspath(db), **settings)
+        self.host = host or Host()
+        self.journal = Journal(store or open_store(self.settings), self.host.now, self.host.new_id)
+        self.caller = Caller(principal or _user(), source)
+        self.worker: Worker | None = None
+        self._wants_worker = worker
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        if self._wants_worker:
+            self.work()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        self.host.borrow_loop(asyncio.get_running_loop())
+        return self.__enter__()
+
+    async def __aexit__(self, *exception: object) -> None:
+        await asyncio.to_thread(self.close)
+
+    def work(self, *, conversation: str | None = None) -> Worker:
+        """Starts this runtime's worker, for everything or for one conversation."""
+        if self.worker is None:
+            worker = Worker(self.journal, self.host, self.settings, conversation=conversation)
+            worker.start()
+            self.worker = worker
+        return self.worker
+
+    def close(self, grace_seconds: float | None = None) -> None:
+        """Lets running calls finish within the grace period. The next worker goes on with the rest."""
+        if self._closed:
+            return
+        if self.worker:
+            self.worker.on_exit = self.journal.store.close
+            self.worker.stop(self.settings.grace_seconds if grace_seconds is None else grace_seconds)
+        if not self.worker or self.worker.error:
+            self.journal.store.close()
+        self._closed = True
+        self.host.close()
+
+    # Starting.
+
+    def options(
+        self,
+        *,
+        key: str | None = None,
+        conversation: str | None = None,
+        after: str | None = None,
+        queue: str = "default",
+        priority: int = 0,
+        budget: Mapping[str, float] | None = None,
+        when_busy: Literal["queue", "steer", "refuse"] | None = None,
+    ) -> "Starter":
+        """How the next `start` is placed. The same `key` gives the same execution."""
+        return Starter(self, Placement(key, conversation, after, queue, priority, dict(budget or {}), when_busy))
+
+    @overload
+    def start(self, program: Program[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> Handle[T]: ...
+    @overload
+    def start(self, program: Program[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Handle[T]: ...
+    def start(self, program: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Saves a new execution and returns at once."""
+        return self.options().start(program, *args, **kwargs)
+
+    # Reading.
+
+    def handle(self, execution_id: str) -> Handle[Any]:
+        """The execution with this id, or with this unique prefix of one."""
+        return Handle(self, self.journal.read(lambda reader: reader.find(Execution, execution_id)).id, None)
+
+    def executions(
+        self, *, status: Status | None = None, conversation: str | None = None, limit: int = 100
+    ) -> list[Snapshot]:
+        """The newest first, without their effects."""
+        return self.journal.show(
+            lambda reader: [
+                snapshot(reader, execution, brief=True)
+                for execution in reader.all(
+                    Execution, "executions_newest", status=status, conversation=conversation, limit=limit
+                )
+            ]
+        )
+
+    def inbox(self, limit: int = 1000) -> list[WaitView]:
+        """The open waits for people, the oldest first."""
+        return self.journal.show(lambda reader: waits.inbox(reader, limit))
+
+    def wait_view(self, wait_id: str) -> WaitView:
+        return self.journal.show(lambda reader: waits.wait_view(reader, reader.find(Wait, wait_id)))
+
+    def until_idle(self, timeout: float | None = None) -> None:
+        """Blocks until nothing can progress without a person."""
+        self.block_until(self.work().idle, timeout, lambda: "The worker is still busy.")
+
+    def block_until(self, done: Callable[[], bool], timeout: float | None, state: Callable[[], str]) -> None:
+        loop = self.host.step_loop.borrowed
+        if loop is not None and asyncio._get_running_loop() is loop:
+            raise UsageError(
+                "This would block the loop that runs async steps. Use `await handle` or `await aio.wait(handle)`."
+            )
+        deadline = None if timeout is None else time.monotonic() + timeout
+        changed = self.host.signal()
+        self.journal.listeners.append(changed.set)
+        try:
+            while not done():
+                if deadline is not None and time.monotonic() >= deadline:
+                    raise TimeoutError(f"Gave up waiting after {timeout:g} seconds. {state()}")
+                changed.wait(self.host.poll_seconds)
+        finally:
+            self.journal.listeners.remove(changed.set)
+
+    # Settling. Each returns a receipt, or raises CommandRejected and changes nothing.
+
+    def approve(self, wait_id: str, *, command_id: str | None = None, expected_version: int | None = None) -> Receipt:
+        return self.command("approve", wait_id, {}, command_id, expected_version)
+
+    def reject(
+        self,
+        wait_id: str,
+        comment: str | None = None,
+        *,
+        command_id: str | None = None,
+        expected_version: int | None = None,
+    ) -> Receipt:
+        """Refuses a call, or skips a question."""
+        return self.command("reject", wait_id, {"comment": comment} if comment else {}, command_id, expected_version)
+
+    def answer(
+        self, wait_id: str, value: Any, *, command_id: str | None = None, expected_version: int | None = None
+    ) -> Receipt:
+        return self.command("answer", wait_id, {"value": value}, command_id, expected_version)
+
+    def resolve(
+        self,
+        effect_id: str,
+        verdict: Literal["applied", "not_applied", "abandon", "check"],
+        *,
+        result: Any = _NO_RESULT,
+        evidence: str | None = None,
+        command_id: str | None = None,
+        expected_version: int | None = None,
+    ) -> Receipt:
+        """Settles an unknown write or, with `check`, asks its reconciler again."""
+        payload: dict[str, Any] = {"verdict": verdict, **({"evidence": evidence} if evidence else {})}
+        if result is not _NO_RESULT:
+            payload["result"] = result
+        return self.command("resolve", effect_id, payload, command_id, expected_version)
+
+    def command(
+        self,
+        kind: str,
+        target: str,
+        payload: dict[str, Any],
+        command_id: str | None = None,
+        expected_version: int | None = None,
+    ) -> Receipt:
+        try:
+            plain = Codec(Any).to_plain(payload, self.settings.limits) if payload else {}
+        except Unstorable as error:
+            raise type(error)(f"The `{kind}` command cannot be stored: {error}.") from None
+        return commands.submit(self.journal, Order(kind, target, self.caller, plain, command_id, expected_version))
+
+
+class Starter:
+    def __init__(self, runtime: Runtime, placement: Placement) -> None:
+        self._runtime = runtime
+        self._placement = replace(placement, when_busy=placement.when_busy or runtime.settings.when_busy)
+
+    @overload
+    def start(self, program: Program[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> Handle[T]: ...
+    @overload
+    def start(self, program: Program[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Handle[T]: ...
+    def start(self, program: Any, /, *args: Any, **kwargs: Any) -> Any:
+        runtime, program = self._runtime, as_program(program)
+        if isinstance(place.get(), Scope):
+            raise OutsideExecution("A replay would start it again. Inside a workflow, use spawn() instead of start().")
+        body = admission.prepare_input(program, args, kwargs, runtime.settings.limits)
+
+        def admit(tx: Transaction) -> str:
+            execution_id = admission.admit(tx, program, body, runtime.caller, self._placement)
+            if runtime.worker:
+                runtime.worker.pin(execution_id, program)
+            return execution_id
+
+        return Handle(runtime, runtime.journal.write(admit, runtime.caller.source, flush=True), program)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "owner"

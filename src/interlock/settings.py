@@ -1,0 +1,77 @@
+"""Settings: defaults, then `interlock.toml`, then `INTERLOCK_*` variables, then arguments."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from .core.errors import SettingsError
+from .core.text import suggestion
+from .core.values import Limits
+
+FILE = "interlock.toml"
+_PREFIX = "INTERLOCK_"
+_YEARS = 1e9
+
+Seconds = Annotated[float, Meta(gt=0, le=_YEARS)]
+Count = Annotated[int, Meta(ge=1)]
+
+
+class Settings(msgspec.Struct, frozen=True):
+    db: Annotated[str, Meta(min_length=1)] = ".interlock/interlock.db"
+    lease_seconds: Seconds = 30.0
+    grace_seconds: Annotated[float, Meta(ge=0, le=_YEARS)] = 10.0
+    store_timeout_seconds: Seconds = 30.0
+    auto_resume_window_seconds: Annotated[float, Meta(ge=-1, le=_YEARS)] = -1
+    max_recoveries: Annotated[int, Meta(ge=0)] = 5
+    concurrency: Count = 256
+    queues: dict[str, Count] = {}
+    code: Literal["keep", "latest"] = "keep"
+    when_busy: Literal["queue", "steer", "refuse"] = "queue"
+    max_value_bytes: Count = Limits().max_value_bytes
+    max_value_depth: Annotated[int, Meta(ge=1, le=128)] = Limits().max_value_depth
+    max_tree_depth: Count = 16
+    max_branches: Count = 1000
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_value_bytes, self.max_value_depth)
+
+
+_TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+
+
+def load_settings(**overrides: Any) -> Settings:
+    values = {name: _checked(name, value, f"{name} in {FILE}") for name, value in _read_file().items()}
+    for variable, text in os.environ.items():
+        if variable.startswith(_PREFIX) and text:
+            name = variable.removeprefix(_PREFIX).lower()
+            values[name] = _checked(name, text.strip(), variable)
+    values |= {name: _checked(name, value, name) for name, value in overrides.items() if value is not None}
+    return Settings(**values)
+
+
+def _read_file() -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(FILE).read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"{FILE} cannot be read: {error}. Correct it, and save it as UTF-8.") from None
+
+
+def _checked(name: str, value: Any, origin: str) -> Any:
+    if name not in _TYPES:
+        hint = suggestion(name, _TYPES) or f" The settings are {', '.join(_TYPES)}."
+        if origin.startswith(_PREFIX):
+            hint = suggestion(origin, (_PREFIX + known.upper() for known in _TYPES)) or hint
+        raise SettingsError(f"{origin} is not a setting.{hint}")
+    try:
+        if name == "queues" and isinstance(value, str):
+            value = msgspec.json.decode(value)
+        return msgspec.convert(value, _TYPES[name], strict=False)
+    except msgspec.MsgspecError as error:
+        raise SettingsError(f"{origin} cannot be {value!r}: {error}. Correct it or remove it.") from None
