@@ -27,6 +27,7 @@ from .context import Scope
 from .history import BUDGET_POSITION, History
 from .revisions import Code
 from .scheduler import Outcome, Scheduler
+from .unawaited import Unawaited
 from .workflow_loop import run_on_strand
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Attempt:
         self.execution = execution
         """The row as this attempt's last transaction left it."""
         self.scheduler = Scheduler(self, worker.host)
+        self.unawaited = Unawaited()
         self.mark = 0
         self.inspecting = execution.status != "running"
         """The execution is paused or has ended. It is replayed only to reach its reconcilers."""
@@ -70,6 +72,7 @@ class Attempt:
     def run(self) -> None:
         """The attempt's first thread."""
         contextvars.Context().run(self._run_program)
+        self.unawaited.close()
         self.scheduler.retire(self.scheduler.root)
 
     def _run_program(self) -> None:
@@ -91,6 +94,7 @@ class Attempt:
             return
         try:
             result = run_on_strand(self.scheduler.root, Scope(self), lambda: signature.call(program.fn, arguments))
+            self.unawaited.check()
             try:
                 self._end = ("completed", None, signature.result.round_trip(result, self.limits)[0])
             except Unstorable as problem:

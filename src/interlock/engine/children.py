@@ -86,13 +86,9 @@ class Delegation(Operation[..., Any]):
     def result(self) -> Codec:
         return _id_codec()
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        arguments = self.signature.bind(args, kwargs)
-        return self._call_async(arguments) if self.is_async else self.invoke(arguments)
-
-    async def _call_async(self, arguments: dict[str, Any]) -> Any:  # type: ignore[override]
+    async def _invoke_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         scope, strand = program_scope(self.name)
-        return await (await awaited(scope, strand, self.start(scope, arguments)))
+        return await (await awaited(scope, strand, self.start(scope, self.signature.bind(args, kwargs))))
 
     def invoke(self, arguments: dict[str, Any], caller: CallerKind = "workflow") -> Any:
         scope, strand = program_scope(self.name)

@@ -6,6 +6,7 @@ from typing import Any
 from ..core import transitions
 from ..core.errors import CommandRejected, NotFound, UsageError
 from ..core.records import Command, Effect, Execution, Wait
+from ..core.text import suggestion
 from ..core.values import canonical
 from ..evidence.snapshots import commands_for
 from ..journal.change import Transaction
@@ -40,6 +41,8 @@ def submit(journal: Journal, order: Order) -> Receipt:
 
 
 def execute(tx: Transaction, order: Order) -> Receipt:
+    if order.kind not in _HANDLERS:
+        raise UsageError(f"There is no command {order.kind!r}.{suggestion(order.kind, _HANDLERS)}")
     record_type, handler = _HANDLERS[order.kind]
     subject: Any = tx.find(record_type, order.target)
     change = tx.change(subject.id if isinstance(subject, Execution) else subject.execution_id)

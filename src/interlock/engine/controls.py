@@ -69,10 +69,8 @@ def signal(handling: Handling, execution: Execution) -> Command:
     wait = change.tx.first(Wait, "waits_open_for", target=target)
     if wait and wait.due_at is not None and wait.due_at <= change.tx.now:
         wait = None
-    if wait:
-        request = decode_request(change.tx.content(execution.id, wait.opened_seq))
-        if problem := answer_problem(request, payload["value"]):
-            raise CommandRejected("invalid_answer", f"The signal's value does not fit: {problem}.")
+    if wait and (problem := _misfit(change, wait, payload["value"])):
+        raise CommandRejected("invalid_answer", f"The signal's value does not fit: {problem}.")
     command = handling.accept(target)
     if wait:
         hand_over_signal(change, wait)
@@ -84,13 +82,21 @@ def signal_target(signer: Signer, execution_id: str, name: str) -> str:
 
 
 def hand_over_signal(change: Change, wait: Wait) -> None:
-    """Settles the wait with the oldest signal of its name, if one has come."""
+    """Settles the wait with the oldest fitting signal of its name, if one has come."""
     for command in accepted_commands(change, "signal"):
-        if command.target == wait.target:
-            value = load(change.tx.content(command.execution_id, command.accepted_seq))["value"]
-            settle_wait(change, wait, "answered", dump(value), by=command.principal, command_id=command.id)
-            conclude_command(change, command)
-            return
+        if command.target != wait.target:
+            continue
+        value = load(change.tx.content(command.execution_id, command.accepted_seq))["value"]
+        if _misfit(change, wait, value):
+            conclude_command(change, command, "invalid_answer")
+            continue
+        settle_wait(change, wait, "answered", dump(value), by=command.principal, command_id=command.id)
+        conclude_command(change, command)
+        return
+
+
+def _misfit(change: Change, wait: Wait, value: object) -> str | None:
+    return answer_problem(decode_request(change.tx.content(wait.execution_id, wait.opened_seq)), value)
 
 
 def choose_code(handling: Handling, execution: Execution) -> Command:

@@ -76,16 +76,15 @@ class Operation(Generic[P, R]):
         return fn
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        scope, _ = program_scope(self.name)
         result: R
         if self.is_async:
-            program_scope(self.name)
-            result = self._call_async(args, kwargs)  # type: ignore[assignment]
+            result = scope.attempt.unawaited.watch(self.name, self._invoke_async(args, kwargs))  # type: ignore[assignment]
         else:
-            scope, strand = program_scope(self.name)
-            result = scope.attempt.scheduler.call(strand, self.logic(scope, self.signature.bind(args, kwargs)))
+            result = self.invoke(self.signature.bind(args, kwargs))
         return result
 
-    async def _call_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    async def _invoke_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         scope, strand = program_scope(self.name)
         return await awaited(scope, strand, self.logic(scope, self.signature.bind(args, kwargs)))
 

@@ -13,6 +13,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..core.errors import OutsideExecution, Parked
+from . import task_order
 from .context import Scope, place, program_scope, this_thread
 from .scheduler import AT_ONCE, Logic, Outcome, Pending, Strand
 from .wait_path import timer
@@ -45,8 +46,9 @@ async def awaited(scope: Scope, strand: Strand, logic: Logic) -> Any:
     return await future
 
 
-class WorkflowLoop(asyncio.AbstractEventLoop):
+class WorkflowLoop(task_order.OrderedLoop):
     def __init__(self, attempt: "Attempt", strand: Strand) -> None:
+        super().__init__(attempt.execution.run_id)
         self._scheduler = attempt.scheduler
         self._strand = strand
         self._ready: deque[asyncio.Handle] = deque()
@@ -163,10 +165,11 @@ class WorkflowLoop(asyncio.AbstractEventLoop):
         return self._time
 
     def create_future(self) -> "asyncio.Future[Any]":
-        return asyncio.Future(loop=self)
+        return task_order.Future(loop=self)
 
     def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":
-        task = asyncio.Task(coro, loop=self, **{name: value for name, value in options.items() if value is not None})
+        given = {name: value for name, value in options.items() if value is not None}
+        task = task_order.Task(coro, loop=self, **given)
         self._tasks[task] = None
         task.add_done_callback(self._tasks.pop)
         return task
