@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..core.records import FOR_PEOPLE, Wait
+from ..core.records import FOR_PEOPLE, Lease, Wait
 from ..engine.attempt import Attempt
 from ..engine.wait_path import Duration
 from ..engine.worker import Worker
@@ -124,6 +124,8 @@ def _due_if_at_rest(db: Reader, worker: Worker) -> float | None:
     if owned != {each.id: each.execution.head_seq for each in attempts.values()} or worker._late:
         return None
     if not all(_only_asks(db, attempt) for attempt in attempts.values()):
+        return None
+    if any(worker.journal.store.is_dead(lease.id) for lease in db.all(Lease, "leases_held", worker=worker.id)):
         return None
     if db.rows("executions_past_lease", worker=worker.id, now=0) or db.rows("executions_to_resume", **runnable):
         return None
