@@ -1,0 +1,5 @@
+"""The `interlock` command."""
+
+from .app import main
+
+__all__ = ["main"]

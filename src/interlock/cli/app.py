@@ -1,0 +1,101 @@
+"""The table of commands, and the one place where an error becomes a message and an exit code."""
+
+import functools
+import inspect
+import itertools
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from ..core.errors import CommandRejected, InterlockError, NotFound
+from .arguments import ProgramCommand
+from .commands import reading, settling, working
+from .invocation import Exit, Invocation
+from .views import effect_line
+
+_PANELS: dict[str, list[Callable[..., Any]]] = {
+    "Work": [working.run, working.worker],
+    "Read": [reading.ls, reading.inbox, reading.show],
+    "Answer": [settling.approve, settling.reject, settling.answer, settling.resolve],
+}
+_TAKE_PROGRAM_ARGUMENTS = (working.run,)
+_TAKE_FREE_TEXT = (settling.answer,)
+
+
+def _options(
+    context: typer.Context,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON value, and never ask.")] = False,
+    db: Annotated[
+        str | None,
+        typer.Option("--db", metavar="FILE", help="The store. Default: INTERLOCK_DB, or .interlock/interlock.db."),
+    ] = None,
+) -> None:
+    """Run agents and workflows whose every action is authorized, journaled and never blindly repeated.
+
+    Any id may be shortened to a unique prefix.
+    """
+    context.obj.configure(as_json, db)
+
+
+def _with_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A command as Typer sees it: the common options stand in for its first parameter."""
+
+    @functools.wraps(function)
+    def command(context: typer.Context, as_json: bool, db: str | None, **arguments: Any) -> Any:
+        _options(context, as_json, db)
+        return function(context.obj, **arguments)
+
+    context, *common = inspect.signature(_options).parameters.values()
+    parameters = [context, *list(inspect.signature(function).parameters.values())[1:], *common]
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_options)
+    for panel, functions in _PANELS.items():
+        for function in functions:
+            app.command(
+                function.__name__.rstrip("_"),
+                cls=ProgramCommand if function in _TAKE_PROGRAM_ARGUMENTS else None,
+                rich_help_panel=panel,
+                # So that -5 is a value.
+                context_settings={"ignore_unknown_options": function in _TAKE_PROGRAM_ARGUMENTS + _TAKE_FREE_TEXT},
+            )(_with_options(function))
+    return app
+
+
+def main() -> NoReturn:
+    words = sys.argv[1:] or ["--help"]
+    cli = Invocation()
+    try:
+        code = build()(words, prog_name="interlock", standalone_mode=False, obj=cli)
+    except typer.TyperException as error:
+        cli.configure("--json" in itertools.takewhile("--".__ne__, words), None)
+        command = getattr(getattr(error, "ctx", None), "command_path", "interlock")
+        message = f"{error.format_message()}\n`{command} --help` shows how to use it."
+        code = _fail(cli, Exit.USAGE, {"error": message, "code": "usage"})
+    except InterlockError as error:
+        code = _refuse(cli, error)
+    sys.exit(int(code or Exit.OK))
+
+
+def _refuse(cli: Invocation, error: InterlockError) -> Exit:
+    report: dict[str, Any] = {"error": cli.advice.within(str(error)), "code": error.code}
+    if isinstance(error, CommandRejected):
+        report |= {"state": "rejected", "writes": error.writes}
+    refused = isinstance(error, CommandRejected | NotFound) and not cli.reports_outcome
+    return _fail(cli, Exit.FAILED if refused else Exit.USAGE, report)
+
+
+def _fail(cli: Invocation, code: Exit, report: dict[str, Any]) -> Exit:
+    cli.err.error(report["error"], report["code"])
+    for write in report.get("writes", ()):
+        cli.err.line("  ", effect_line(write))
+    if cli.json:
+        cli.emit(report)
+    return code

@@ -1,0 +1,148 @@
+"""Words from the command line as values: by annotation for a program, by JSON Schema for an answer."""
+
+import contextlib
+import inspect
+import re
+import shlex
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+import msgspec
+from typer.core import TyperCommand
+
+from ..core.errors import InvalidArguments, Unstorable, UsageError
+from ..core.signatures import Signature
+from ..core.text import shorten, suggestion
+from ..core.values import Codec, dump, load, schema_problem
+
+_Parameter = inspect.Parameter
+_NAMED = re.compile(r"--([^\W\d][\w-]*)(?:=(.*))?", re.DOTALL)
+_OWN_OPTIONS = ("key", "conversation", "detach", "after", "queue", "priority", "budget", "when_busy", "json", "db")
+_NOT_JSON: Any = object()
+
+
+class ProgramCommand(TyperCommand):
+    """Passes `--` on, so that the words after it are not taken for the names of parameters either."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if "--" in args and (at := args.index("--")):
+            args = [*args[:at], "--", *args[at:]]
+        return super().parse_args(ctx, args)
+
+
+def parse_arguments(signature: Signature, words: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
+    """Words fill the parameters in order. `--name VALUE` fills one by name."""
+    positional, named = _sort(signature, list(words))
+    parameters = list(signature.parameters.values())
+    slots = [each.name for each in parameters if each.kind <= _Parameter.POSITIONAL_OR_KEYWORD]
+    if len(positional) > len(slots):
+        rest = _variadic(signature, _Parameter.VAR_POSITIONAL)
+        if rest is None:
+            raise _misfit(signature, "too many arguments. Put quotes around text that has spaces")
+        slots += [rest] * (len(positional) - len(slots))
+    extra = _variadic(signature, _Parameter.VAR_KEYWORD)
+    for name in named.keys() - signature.parameters.keys() if extra is None else ():
+        options = [f"--{each.replace('_', '-')}" for each in (*signature.parameters, *_OWN_OPTIONS)]
+        hint = suggestion(f"--{name}", options)
+        raise InvalidArguments(f"There is no option --{name}.{hint} {_takes(signature)}")
+    return (
+        [_argument(signature, name, word) for name, word in zip(slots, positional, strict=False)],
+        {
+            key: _argument(signature, key if key in signature.parameters else extra or key, word)
+            for key, word in named.items()
+        },
+    )
+
+
+def _sort(signature: Signature, words: list[str]) -> tuple[list[str], dict[str, str]]:
+    positional, named = list[str](), dict[str, str]()
+    while words:
+        word = words.pop(0)
+        if word == "--":
+            return [*positional, *words], named
+        if not (match := _NAMED.fullmatch(word)):
+            positional.append(word)
+            continue
+        name, value = match[1].replace("-", "_"), match[2]
+        if name in named:
+            raise _misfit(signature, f"--{match[1]} is given twice")
+        if value is None and words and words[0] != "--" and not _NAMED.fullmatch(words[0]):
+            value = words.pop(0)
+        if value is None and name in signature.parameters and signature.annotations.get(name) is not bool:
+            raise _misfit(signature, f"--{match[1]} needs a value")
+        named[name] = "true" if value is None else value
+    return positional, named
+
+
+def _variadic(signature: Signature, kind: Any) -> str | None:
+    return next((each.name for each in signature.parameters.values() if each.kind is kind), None)
+
+
+def _argument(signature: Signature, name: str, word: str) -> Any:
+    parameter = signature.parameters[name]
+    annotation = signature.annotations.get(name, Any)
+    if annotation is Any:
+        return word if isinstance(parameter.default, str) else untyped(word)
+    variadic = parameter.kind in (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
+    try:
+        return _typed(Codec(annotation) if variadic else signature.codecs[name], word)
+    except Unstorable as problem:
+        raise _misfit(signature, f"argument {name!r} cannot be {shorten(word, 80)!r}: {problem}") from None
+
+
+def _typed(codec: Codec, word: str) -> Any:
+    try:
+        value = codec.validate(word)
+    except Unstorable:
+        if _json(word) is not _NOT_JSON:
+            return codec.decode(word.encode())
+        if word.lstrip().startswith(("{", "[")):
+            raise Unstorable(
+                "it is not valid JSON. Put it in single quotes, and its strings in double quotes"
+            ) from None
+        return codec.decode(dump(word))
+    if isinstance(value, date) and re.fullmatch(r"-?[\d.]+", word):  # It was read as seconds since 1970.
+        raise Unstorable("write a date as 2026-12-31, and a time as 2026-12-31T09:30")
+    return value
+
+
+def _misfit(signature: Signature, problem: str) -> InvalidArguments:
+    return InvalidArguments(f"{signature.name}(): {problem}. {_takes(signature)}")
+
+
+def _takes(signature: Signature) -> str:
+    return f"{signature.name} takes ({', '.join(map(str, signature.parameters.values()))})."
+
+
+def _json(word: str) -> Any:
+    with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        return load(word)
+    return _NOT_JSON
+
+
+def untyped(word: str) -> Any:
+    """JSON if it is JSON, else text. A number that would not read the same, such as 1.10, stays text."""
+    value = _json(word)
+    return word if value is _NOT_JSON or (isinstance(value, int | float) and dump(value) != word.encode()) else value
+
+
+def json_option(option: str, word: str) -> Any:
+    if (value := _json(word)) is _NOT_JSON:
+        as_text = shlex.quote(msgspec.json.encode(shorten(word, 80).encode(errors="replace").decode()).decode())
+        raise UsageError(f"{option} takes JSON, and this is not valid JSON. If it is text, write {option} {as_text}.")
+    return value
+
+
+def by_schema(schema: dict[str, Any] | None, word: str) -> Any:
+    """The first reading that fits: the text, its JSON, or a list with commas. Else the likeliest one."""
+    if not schema or not schema.keys() - {"title", "description", "default"}:
+        return untyped(word)
+    readings: list[Any] = [word]
+    if (value := _json(word)) is not _NOT_JSON:
+        readings.append(value)
+    if schema.get("type") == "array" and not word.lstrip().startswith("["):
+        items = [by_schema(schema.get("items"), item.strip()) for item in word.split(",") if item.strip()]
+        readings += [[word]] * (word in schema.get("items", {}).get("enum", ())) + [items]
+    likeliest = word if schema.get("type") == "string" else readings[-1]
+    return next((each for each in readings if not schema_problem(schema, each)), likeliest)

@@ -1,0 +1,15 @@
+"""Arguments and options that several commands take."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+ExecutionId = Annotated[str, Argument(metavar="ID", help="An execution, as `interlock ls` lists it.")]
+WaitId = Annotated[str, Argument(metavar="WAIT", help="A wait, as `interlock inbox` lists it.")]
+Target = Annotated[str, Argument(metavar="APP.py:NAME", help="A file or a module, and a name in it.")]
+Conversation = Annotated[str | None, Option(metavar="C", help="The conversation. It is created if it is new.")]
+Limit = Annotated[int, Option(min=1, max=10**9, metavar="N", help="List at most this many.")]
+CommandId = Annotated[str | None, Option(metavar="ID", help="Sending the same id again returns the first receipt.")]
+ExpectedVersion = Annotated[
+    int | None, Option(metavar="N", help="Refuse the command unless the execution is still at this version.")
+]

@@ -1,0 +1,75 @@
+"""Commands that only read. They create no store."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from rich.text import Text
+from typer import Option
+
+from ...core.records import Status
+from .. import lookups, timeline, views
+from ..invocation import Invocation
+from ..screen import Part, table, text
+from .options import ExecutionId, Limit
+
+Within = Annotated[str | None, Option("--conversation", metavar="C", help="Only in this conversation.")]
+
+
+def ls(
+    cli: Invocation,
+    status: Annotated[Status | None, Option(help="Only with this status.")] = None,
+    conversation: Within = None,
+    limit: Limit = 100,
+) -> None:
+    """List executions, the newest first."""
+    if not cli.has_store:
+        return _nothing_yet(cli)
+    with cli.runtime() as runtime:
+        found = runtime.executions(status=status, conversation=conversation, limit=limit + 1)
+    rows: list[list[Part]] = [
+        [
+            each.id,
+            each.program + " (child)" * bool(each.parent_id),
+            views.status(each.status, each.reason),
+            views.ago(each.updated_at),
+            each.key or "",
+        ]
+        for each in found[:limit]
+    ]
+    header = ["ID", "PROGRAM", "STATUS", "UPDATED", "KEY"]
+    cli.report(found[:limit], lambda: table(rows, header) if rows else [text("No executions.")])
+    return _mention_more(cli, len(found), limit)
+
+
+def inbox(cli: Invocation, limit: Limit = 1000) -> None:
+    """List what waits for a person, the oldest first."""
+    if not cli.has_store:
+        return _nothing_yet(cli)
+    with cli.runtime() as runtime:
+        waits = runtime.inbox(limit + 1)
+
+    def cards() -> Iterator[Text]:
+        for wait in waits[:limit]:
+            yield from views.wait_card(wait, cli.advice)
+
+    cli.report(waits[:limit], cards if waits else lambda: [text("Nothing waits for a person.")])
+    return _mention_more(cli, len(waits), limit)
+
+
+def show(cli: Invocation, execution: ExecutionId) -> None:
+    """Show an execution: its attempts and effects in order, why it stands where it does, and what to do next."""
+    with cli.runtime() as runtime:
+        handle = runtime.handle(execution)
+        events = handle.events()  # First, so that the snapshot knows everything that they mention.
+        snapshot = handle.snapshot()
+        cli.advice.app = lookups.app_file(runtime, handle.id)
+    cli.report(snapshot, lambda: timeline.portrait(snapshot, events, cli.advice))
+
+
+def _nothing_yet(cli: Invocation) -> None:
+    cli.report([], lambda: [text(cli.no_store)])
+
+
+def _mention_more(cli: Invocation, found: int, limit: int) -> None:
+    if found > limit:
+        cli.err.line((f"There are more than these {limit}. Raise --limit to see them.", "dim"))

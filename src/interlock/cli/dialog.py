@@ -1,0 +1,219 @@
+"""Asking a person in place. Nothing but a typed answer settles a wait."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..core.errors import CommandRejected, UsageError
+from ..core.values import schema_problem
+from ..engine.orders import Receipt
+from ..evidence.waits import WaitView
+from ..runtime import Runtime
+from . import views
+from .arguments import by_schema
+from .invocation import Invocation
+from .keyboard import Keyboard
+from .screen import literal, text
+from .stopping import Stop
+
+_POLL_SECONDS = 0.1
+_LATER, _SKIP = "/later", "/skip"
+
+
+class _Left(Exception):
+    """The wait stays as it is."""
+
+
+class _Skipped(Exception):
+    """The person refuses to answer."""
+
+
+class Dialog:
+    def __init__(self, cli: Invocation, runtime: Runtime, keyboard: Keyboard, stop: Stop, wait: WaitView) -> None:
+        self._cli = cli
+        self._screen = cli.err
+        self._runtime = runtime
+        self._keyboard = keyboard
+        self._stop = stop
+        self._wait = wait
+
+    def hold(self) -> bool:
+        """False if the person left the wait for later."""
+        with self._keyboard.afresh():
+            self._screen.lines(views.wait_card(self._wait, self._cli.advice, in_place=True))
+            while True:
+                try:
+                    receipt = self._settle()
+                except _Left:
+                    return not self._still_open()
+                except (CommandRejected, UsageError) as error:
+                    self._screen.error(self._cli.advice.within(str(error)), error.code)
+                    if not self._still_open():
+                        return True
+                else:
+                    if receipt.warning:
+                        self._screen.line((receipt.warning, "yellow"))
+                    return True
+
+    def _still_open(self) -> bool:
+        return self._runtime.wait_view(self._wait.id).state == "open"
+
+    def _settle(self) -> Receipt:
+        runtime, wait = self._runtime, self._wait
+        try:
+            match wait.kind:
+                case "approval":
+                    return self._approval()
+                case "reconciliation":
+                    return self._unknown_write()
+                case "budget":
+                    return self._budget()
+                case "takeover":
+                    self._choose("Have you done it?", ["yes", "no"], refusal="no")
+                    return runtime.answer(wait.id, self._result())
+            self._screen.line((f"{_SKIP} refuses to answer, and {_LATER} leaves it in the inbox.", "dim"))
+            return runtime.answer(wait.id, self._answer())
+        except _Skipped:
+            return runtime.reject(wait.id)
+
+    def _approval(self) -> Receipt:
+        choice = self._choose("Approve?", ["yes", "no", "comment"], {"comment": "refuse, and say why"})
+        if choice == "yes":
+            return self._runtime.approve(self._wait.id)
+        return self._runtime.reject(self._wait.id, self._read("Why not?") if choice == "comment" else None)
+
+    def _unknown_write(self) -> Receipt:
+        meanings = {
+            "yes": "it was applied; go on from its result",
+            "no": "it was not applied; send it again",
+            "check": "ask its reconciler again",
+            "abandon": "nobody can tell; the caller gets UnknownOutcome",
+        }
+        effect_id = self._wait.effect_id or ""
+        match self._choose("Did it happen?", list(meanings), meanings):
+            case "yes" if self._wait.late_result is not None:
+                return self._runtime.resolve(effect_id, "applied")
+            case "yes":
+                return self._runtime.resolve(effect_id, "applied", result=self._result())
+            case "no":
+                return self._runtime.resolve(effect_id, "not_applied")
+            case "check":
+                return self._runtime.resolve(effect_id, "check")
+        return self._runtime.resolve(effect_id, "abandon")
+
+    def _budget(self) -> Receipt:
+        handle, measure = self._runtime.handle(self._wait.root_id), self._wait.reason or ""
+        if self._choose("Go on?", ["raise", "cancel"], {"raise": "set a new limit", "cancel": "end it"}) == "cancel":
+            return handle.cancel()
+        return handle.set_budget({measure: self._value(f"New limit for {measure}", {"type": "number", "minimum": 0})})
+
+    def _result(self) -> Any:
+        schema = self._wait.schema or {}
+        if schema.get("type") == "null":
+            return None
+        return self._value("Its result", schema, optional=not schema_problem(schema, None))
+
+    def _answer(self) -> Any:
+        wait, schema = self._wait, self._wait.schema or {}
+        if not wait.questions:
+            return self._value("Answer", schema)
+        return {
+            name: self._value(f"{number}/{len(wait.questions)} {question.prompt}", schema["properties"][name])
+            for number, (name, question) in enumerate(wait.questions.items(), 1)
+        }
+
+    def _value(self, label: str, schema: dict[str, Any], *, optional: bool = False) -> Any:
+        """Asks until the value fits. An object is asked for field by field."""
+        schema = self._resolved(schema)
+        if schema.get("properties") and not optional and label.count(".") < 4:  # A form may contain itself.
+            prefix = "" if label == "Answer" else f"{label}."
+            fields = {
+                name: self._value(prefix + name, field, optional=name not in schema.get("required", ()))
+                for name, field in schema["properties"].items()
+            }
+            return {
+                name: value for name, value in fields.items() if value is not None or name in schema.get("required", ())
+            }
+        many = schema.get("type") == "array"
+        options = (self._resolved(schema.get("items") or {}) if many else schema).get("enum") or []
+        if schema.get("description"):
+            self._screen.line((schema["description"], "dim"))
+        self._screen.lines(text((f"  {number}) ", "cyan"), str(each)) for number, each in enumerate(options, 1))
+        while True:
+            typed = self._read(f"{label}{_hint(schema, optional)}:")
+            if not typed.strip():
+                if optional:
+                    return None
+                continue
+            value = _picked(options, typed.strip(), many) if options else _read_as(schema, typed)
+            if not (problem := schema_problem(schema, value)):
+                return value
+            self._screen.line((f"That does not fit: {problem}.", "red"))
+
+    def _resolved(self, schema: dict[str, Any]) -> dict[str, Any]:
+        """The schema with its reference followed, and with the definitions that its parts refer to."""
+        definitions = (self._wait.schema or {}).get("$defs")
+        if not definitions or not schema:
+            return schema
+        target = definitions.get(schema.get("$ref", "").rpartition("/")[2], {})
+        return {**target, **{key: value for key, value in schema.items() if key != "$ref"}, "$defs": definitions}
+
+    def _choose(
+        self, question: str, choices: Sequence[str], meanings: Mapping[str, str] = {}, refusal: str | None = None
+    ) -> str:
+        choices = [*choices, "later"]
+        self._screen.lines(text((f"  {choice:<8}", "cyan"), (meaning, "dim")) for choice, meaning in meanings.items())
+        while True:
+            typed = self._read(f"{question} [{'/'.join(choices)}]", skippable=False).strip().lower()
+            match [choice for choice in choices if typed and choice.startswith(typed)]:
+                case ["later"]:
+                    raise _Left
+                case [choice] if choice == refusal:
+                    raise _Skipped
+                case [choice]:
+                    return choice
+            self._screen.line((f"Type one of {', '.join(choices)}, or its first letter.", "red"))
+
+    def _read(self, prompt: str, *, skippable: bool = True) -> str:
+        self._screen.console.print(text((prompt, "bold"), " "), end="")
+        try:
+            while (typed := self._keyboard.poll(_POLL_SECONDS)) is None:
+                if self._stop.requested:
+                    raise EOFError
+                if not self._still_open():
+                    self._screen.line()
+                    self._screen.line(("It no longer waits: it was settled elsewhere, or has expired.", "dim"))
+                    raise _Left
+        except EOFError:
+            self._screen.line()
+            raise _Left from None
+        if typed.strip() == _LATER:
+            raise _Left
+        if typed.strip() == _SKIP and skippable and self._wait.kind == "question":
+            raise _Skipped
+        return typed
+
+
+def _hint(schema: dict[str, Any], optional: bool) -> str:
+    kinds = [each.get("format") or each.get("type") or "JSON" for each in schema.get("anyOf", [schema])]
+    names = {"boolean": "yes or no", "array": "several, with commas", "object": "JSON"}
+    hints = [names.get(str(kind), str(kind)) for kind in kinds if kind not in ("string", "null")]
+    if optional:
+        hints.append(f"Enter for {literal(schema['default'], 40)}" if "default" in schema else "optional")
+    return f" ({'; '.join(hints)})" if hints else ""
+
+
+def _read_as(schema: dict[str, Any], typed: str) -> Any:
+    if any(each.get("type") == "boolean" for each in schema.get("anyOf", [schema])):
+        typed = {"y": "true", "yes": "true", "n": "false", "no": "false"}.get(typed.strip().lower(), typed)
+    return by_schema(schema, typed)
+
+
+def _picked(options: list[Any], typed: str, many: bool) -> Any:
+    """Options by their words or their numbers. Where an option is itself a number, its words win."""
+    known = {str(number): each for number, each in enumerate(options, 1)}
+    known |= {str(each).lower(): each for each in options} | {str(each): each for each in options}
+    if not many:
+        return known.get(typed, known.get(typed.lower(), typed))
+    if typed in known:
+        return [known[typed]]
+    return [] if typed == "[]" else [_picked(options, word.strip(), False) for word in typed.split(",") if word.strip()]

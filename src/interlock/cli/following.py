@@ -1,0 +1,88 @@
+"""Staying with one execution until it ends or needs someone who is not here."""
+
+import contextlib
+import time
+from collections.abc import Callable
+
+from ..core.records import FOR_PEOPLE
+from ..evidence.snapshots import Snapshot
+from ..evidence.waits import WaitView
+from ..runtime import Runtime
+from . import lookups, views
+from .dialog import Dialog
+from .invocation import Invocation
+from .keyboard import Keyboard
+from .progress import Progress
+from .screen import text
+from .stopping import Stop
+
+_TICK_SECONDS = 0.05
+
+
+class Follower:
+    """Make it before the worker starts, so that it misses nothing."""
+
+    def __init__(self, cli: Invocation, runtime: Runtime, execution_id: str, keyboard: Keyboard | None = None) -> None:
+        self.progress = Progress(runtime, cli.err, execution_id)
+        self._cli = cli
+        self._runtime = runtime
+        self._id = execution_id
+        self._keyboard = keyboard or (Keyboard() if cli.interactive else None)
+        self._left: set[str] = set()
+        self._announced: set[str] = set()
+
+    def follow(self, stop: Stop, on_line: Callable[[str], None] | None = None) -> None:
+        """`on_line` gets what is typed while no question is being asked."""
+        try:
+            while (wait := self._watch(stop, on_line)) and self._keyboard:
+                if not Dialog(self._cli, self._runtime, self._keyboard, stop, wait).hold():
+                    self._left.add(wait.id)
+        finally:
+            self.progress.finish()
+
+    def _watch(self, stop: Stop, on_line: Callable[[str], None] | None) -> WaitView | None:
+        """Shows progress until there is something to ask, or nothing more to wait for."""
+        keyboard = self._keyboard if on_line else None
+        with contextlib.ExitStack() as stack:
+            if self._cli.err.console.is_interactive and not self._cli.json:
+                stack.enter_context(self.progress.shown())
+            if keyboard:
+                stack.enter_context(keyboard.unechoed())
+            while True:
+                if self._runtime.worker and self._runtime.worker.error:
+                    raise self._runtime.worker.error
+                state = lookups.brief(self._runtime, self._id)
+                if not self._cli.json:
+                    footer = text(("steer> ", "dim"), keyboard.draft) if keyboard else None
+                    self.progress.update(state.status + (f" ({state.reason})" if state.reason else ""), footer)
+                if state.ended or stop.requested:
+                    return None
+                waits = blocker(self._runtime, state).waits
+                asked = [wait for wait in waits if wait.kind in FOR_PEOPLE and not wait.automatic]
+                if self._keyboard and (fresh := [wait for wait in asked if wait.id not in self._left]):
+                    return fresh[0]
+                # A live question would die with this process.
+                if state.needs_person and not any(wait.live for wait in asked):
+                    return None
+                self._announce(waits)
+                if keyboard and on_line:
+                    if (line := keyboard.poll(_TICK_SECONDS)) is not None:
+                        on_line(line)
+                else:
+                    time.sleep(_TICK_SECONDS)
+
+    def _announce(self, waits: list[WaitView]) -> None:
+        """Says once why it is still here, where that could be for long."""
+        for wait in waits:
+            slow = wait.kind == "signal" or (wait.due_at is not None and wait.due_at > time.time() + 2)
+            if wait.id not in self._announced and (wait.live or slow):
+                self._announced.add(wait.id)
+                self._cli.err.lines(views.wait_lines(wait, self._cli.advice))
+
+
+def blocker(runtime: Runtime, state: Snapshot) -> Snapshot:
+    """The execution itself or, if it is queued in a conversation, the turn that holds it up."""
+    if state.reason == "behind":
+        while state.follows_id and (state.reason == "behind" or state.ended):
+            state = lookups.brief(runtime, state.follows_id)
+    return state

@@ -1,0 +1,143 @@
+"""Live progress: finished effects and streamed text scroll by, above a line that says what is running."""
+
+import contextlib
+import itertools
+import os
+from collections import deque
+from collections.abc import Iterator
+
+from rich.console import Group
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from ..core.records import Effect, Execution
+from ..core.transitions import TERMINAL
+from ..evidence.timeline import EventView
+from ..runtime import Runtime
+from . import lookups, views
+from .screen import Screen, prose, text
+
+_MOST_LINES_A_TICK = 40
+
+
+class Progress:
+    """Follows one execution and its descendants, from where they stand when it is made."""
+
+    def __init__(self, runtime: Runtime, screen: Screen, execution_id: str) -> None:
+        self._runtime = runtime
+        self._screen = screen
+        self._id = execution_id
+        self._members = {each.id: each for each in lookups.family(runtime, execution_id)}
+        self._cursors = {each.id: each.head_seq for each in self._members.values()}
+        self._running: dict[str, str] = {}
+        self._chunks: deque[tuple[Effect, str]] = deque()
+        self._unfinished: dict[str, str] = {}
+        """Of each streaming effect, the text since its last line break."""
+        self._spoken: dict[str, list[str]] = {}
+        self._spinner = Spinner("dots", style="cyan")
+        self._live: Live | None = None
+
+    def hear(self, effect: Effect, chunk: str) -> None:
+        """Called on the threads of running calls."""
+        self._chunks.append((effect, chunk))
+
+    def has_streamed(self, result: object) -> bool:
+        return any("".join(chunks) == result for chunks in self._spoken.values())
+
+    @contextlib.contextmanager
+    def shown(self) -> Iterator[None]:
+        console = self._screen.console
+        # What the application prints is moved above the live line, unless it goes to a pipe.
+        with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=os.isatty(1)) as live:
+            console.show_cursor()  # A process that is killed could not bring it back.
+            self._live = live
+            try:
+                yield
+            finally:
+                self._live = None
+
+    def update(self, idle: str, footer: Text | None = None) -> None:
+        """Prints what has happened since the last call. `idle` is shown while no call runs."""
+        self._members = {each.id: each for each in lookups.family(self._runtime, self._id)}
+        events = sorted(itertools.chain(*map(self._news, self._members.values())), key=lambda event: event.at)
+        self._take_chunks()
+        lines, successes = [], 0
+        for event in events:
+            if event.type in ("effect_succeeded", "effect_failed", "effect_unknown"):
+                lines += self._streamed_lines(event.subject_id or "", final=True)
+            successes += event.type == "effect_succeeded"
+            lines += self._note(event, quietly=successes > _MOST_LINES_A_TICK)
+        if successes > _MOST_LINES_A_TICK:
+            lines.append(text(views.MARKS["succeeded"], (f" and {successes - _MOST_LINES_A_TICK} more", "dim")))
+        for effect_id in list(self._unfinished):
+            lines += self._streamed_lines(effect_id, final=False)
+        if self._live:
+            names = list(self._running.values())
+            more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+            self._spinner.update(text=text((", ".join(names[:3]) + more if names else idle, "dim")))
+            tails = [prose(tail) for tail in self._unfinished.values() if tail]
+            self._live.update(Group(*tails, self._spinner, *([footer] if footer else [])), refresh=not lines)
+        self._screen.lines(lines)
+
+    def finish(self) -> None:
+        """Prints the text of calls that were cut off in mid-line."""
+        self._take_chunks()
+        self._screen.lines([line for each in list(self._unfinished) for line in self._streamed_lines(each, final=True)])
+
+    def _news(self, member: Execution) -> list[EventView]:
+        if member.head_seq <= (cursor := self._cursors.get(member.id, 0)):
+            return []
+        events = self._runtime.handle(member.id).events(cursor)
+        self._cursors[member.id] = events[-1].seq
+        return events
+
+    def _take_chunks(self) -> None:
+        strangers = []
+        while self._chunks:
+            effect, chunk = self._chunks.popleft()
+            if effect.execution_id in self._members:
+                self._unfinished[effect.id] = self._unfinished.get(effect.id, "") + chunk
+                self._spoken.setdefault(effect.id, []).append(chunk)
+            else:
+                strangers.append((effect, chunk))
+        if strangers:  # A child may have been born since the family was read.
+            born = {each.id for each in lookups.family(self._runtime, self._id)}
+            self._chunks.extendleft(each for each in reversed(strangers) if each[0].execution_id in born)
+
+    def _streamed_lines(self, effect_id: str, *, final: bool) -> list[Text]:
+        tail = self._unfinished.pop(effect_id, "")
+        if final:
+            return [prose(tail.removesuffix("\n"))] if tail else []
+        cut = tail.rfind("\n")
+        if self._live and len(tail) - cut > self._screen.console.width * 4:  # The live part must fit the screen.
+            cut = max(cut, tail.rfind(" "))
+        self._unfinished[effect_id] = tail[cut + 1 :]
+        return [prose(tail[:cut])] if cut >= 0 else []
+
+    def _note(self, event: EventView, *, quietly: bool) -> list[Text]:
+        member, data, subject = self._members[event.execution_id], event.data, event.subject_id or ""
+        indent = "  " * (member.depth - self._members[self._id].depth)
+        state = event.type.removeprefix("effect_")
+        if state == "dispatched":
+            self._running[subject] = data["name"]
+        elif state in ("succeeded", "failed", "unknown", "not_started"):
+            self._running.pop(subject, None)
+            if state == "succeeded" and quietly:
+                return []
+            effect = lookups.effect(self._runtime, subject)
+            if state == "succeeded" and effect.kind in ("model", "helper"):
+                return []
+            if effect.state == state and not data.get("retry_at"):
+                return [text(indent, views.effect_line(effect, with_id=False))]
+            words = f" {state.replace('_', ' ')} ({data.get('reason')}){', trying again' * bool(data.get('retry_at'))}"
+            return [text(indent, views.MARKS[state], " ", views.effect_title(effect), words)]
+        elif event.type == "system_interrupted":
+            return [text(indent, ("! Its last worker stopped in the middle.", "yellow"))]
+        elif event.type == "effect_resolved":
+            return [text(indent, ("» ", "magenta"), f"{data['principal']} settled it: {data['verdict']}")]
+        elif event.type == "command_applied" and data["kind"] == "steer":
+            return [text(indent, ("» ", "magenta"), ("The steer was applied.", "dim"))]
+        elif event.type == "status_changed" and data["status"] in TERMINAL and member.id != self._id:
+            return [text(indent, f"■ {member.program} ", views.status(data["status"]))]
+        return []

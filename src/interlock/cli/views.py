@@ -1,0 +1,148 @@
+"""Snapshots, effects and waits as lines of text."""
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rich.text import Text
+
+from ..core.records import FOR_PEOPLE
+from ..core.text import shorten
+from ..evidence.effects import EffectView
+from ..evidence.snapshots import Snapshot
+from ..evidence.usage import BudgetView
+from ..evidence.waits import WaitView
+from .advice import Advice
+from .screen import Part, literal, paragraph, table, text
+
+_STATUS_STYLES = {"completed": "green", "failed": "red", "waiting": "yellow", "paused": "yellow", "cancelled": "dim"}
+MARKS = {
+    "planned": ("·", "dim"),
+    "dispatched": ("→", "cyan"),
+    "succeeded": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "not_started": ("–", "dim"),  # noqa: RUF001
+    "unknown": ("?", "bold yellow"),
+}
+_WAIT_TITLES = {"reconciliation": "unknown write"}
+_SHORT_ID = 8
+
+
+def status(state: str, reason: str | None = None) -> Text:
+    return text((state, _STATUS_STYLES.get(state, "cyan")), (f" ({reason})" if reason else "", "dim"))
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f}{unit}"
+    return f"{max(seconds, 0):.0f}s"
+
+
+def ago(moment: float) -> str:
+    return f"{duration(time.time() - moment)} ago"
+
+
+def call(name: str, arguments: Mapping[str, Any] | None, width: int = 60) -> Text:
+    listed = ", ".join(f"{key}={literal(value, width)}" for key, value in (arguments or {}).items())
+    return text((name, "bold"), f"({shorten(listed, width)})")
+
+
+def effect_title(effect: EffectView) -> Text:
+    """A model's arguments and reply are the conversation itself, which is shown elsewhere."""
+    return text((effect.name, "bold")) if effect.kind == "model" else call(effect.name, effect.arguments)
+
+
+def effect_line(effect: EffectView, *, with_id: bool = True) -> Text:
+    outcome: list[Part] = []
+    if effect.state != "succeeded":
+        words = effect.state.replace("_", " ") + (", abandoned" if effect.abandoned else "")
+        why = effect.error or effect.reason
+        outcome = [" ", (words, MARKS[effect.state][1]), f": {shorten(why, 200)}" if why else ""]
+    elif effect.kind != "model" and effect.result is not None:
+        outcome = [(f" → {literal(effect.result, 60)}", "dim")]
+    return text(MARKS[effect.state], " ", short_id(effect.id) if with_id else "", effect_title(effect), *outcome)
+
+
+def short_id(whole: str) -> Text:
+    return text((whole[:_SHORT_ID], "dim"), " ")
+
+
+def wait_card(wait: WaitView, advice: Advice, *, in_place: bool = False) -> Iterator[Text]:
+    """What is asked. Arguments are never shortened: they are what a person agrees to."""
+    title = _WAIT_TITLES.get(wait.kind, wait.kind)
+    about = f"{wait.id} · {' > '.join(wait.origin)} · {ago(wait.opened_at)}"
+    bar = text(("│ ", "yellow"))
+    yield text(("┌ ", "yellow"), (title.capitalize(), "bold yellow"), "  ", (about, "dim"))
+    body = paragraph(wait.prompt, style="bold")
+    body += table([((name, "cyan"), literal(value)) for name, value in wait.arguments.items()], indent="  ")
+    body += [line for note in wait.notes for line in paragraph(note)]
+    if wait.late_result is not None:
+        body.append(text("It returned ", literal(wait.late_result)))
+    if wait.automatic:
+        body.append(text("Its reconciler is due to check it, when a worker runs."))
+    elif wait.due_at is not None:
+        body.append(text(f"It expires in {duration(wait.due_at - time.time())}."))
+    if wait.live:
+        body.append(text("A running step asks this. It can be answered only while its worker lives."))
+    if not in_place:
+        body += _answer_shape(wait)
+        body += [text(("$ ", "dim"), (advice.complete(line), "cyan")) for line in wait.commands]
+    yield from (text(bar, line) for line in body)
+    yield text(("└", "yellow"))
+
+
+def _answer_shape(wait: WaitView) -> list[Text]:
+    if wait.options:
+        return [text(f"VALUE is {_choices(wait.options, wait.multiple)}.")]
+    if wait.questions:
+        rows = [
+            ((name, "cyan"), f"{each.prompt} ({_choices(list(each.options or ()), each.multiple)})")
+            for name, each in wait.questions.items()
+        ]
+        return [text("VALUE is a JSON object with these keys:"), *table(rows, indent="  ")]
+    if wait.schema and wait.kind != "reconciliation" and wait.schema != {"type": "string"}:
+        return [text("The answer is JSON that fits ", literal(wait.schema))]
+    return []
+
+
+def _choices(options: list[str], multiple: bool) -> str:
+    return f"{'any' if multiple else 'one'} of {', '.join(map(literal, options))}" if options else "text"
+
+
+def standing(snapshot: Snapshot, advice: Advice) -> Iterator[Text]:
+    """Why an execution stands where it does, and what to type next."""
+    speak_for_themselves = snapshot.status == "waiting" and any(wait.kind != "child" for wait in snapshot.waits)
+    if snapshot.error:
+        yield from paragraph(snapshot.error, style="red")
+    if snapshot.explanation and not speak_for_themselves:
+        yield from paragraph(advice.within(snapshot.explanation))
+    for wait in snapshot.waits:
+        yield from wait_lines(wait, advice)
+
+
+def wait_lines(wait: WaitView, advice: Advice) -> Iterator[Text]:
+    if wait.kind in FOR_PEOPLE:
+        yield from wait_card(wait, advice)
+    elif wait.kind == "signal":
+        command = advice.command("signal", wait.execution_id, wait.prompt, "VALUE")
+        yield text(f"It waits for the signal {literal(wait.prompt)}: ", (command, "cyan"))
+    elif wait.kind == "timer" and wait.due_at:
+        yield text(f"It sleeps for another {duration(wait.due_at - time.time())}.")
+
+
+def budget_table(budget: BudgetView) -> list[Text]:
+    rows: list[list[Part]] = [
+        [
+            name.replace("_", " "),
+            amount(used),
+            amount(budget.limits[name]) if name in budget.limits else ("none", "dim"),
+            ("spent", "bold yellow") if name in budget.spent else "",
+        ]
+        for name, used in budget.used.items()
+    ]
+    return table(rows, ["MEASURE", "USED", "LIMIT", ""])
+
+
+def amount(number: float) -> str:
+    return f"{number:.4f}".rstrip("0").rstrip(".")
