@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from support.cli import Cli
 from support.processes import Processes
 from support.shop import Shop
 
@@ -36,3 +37,9 @@ def shop():
 def processes(tmp_path):
     with Processes(tmp_path) as processes:
         yield processes
+
+
+@pytest.fixture
+def cli(processes):
+    with Cli(processes) as cli:
+        yield cli

@@ -46,7 +46,7 @@ async def grouped():
 
 
 async def as_completed():
-    return [await dawdle(await each) for each in asyncio.as_completed(dawdle(number) for number in range(6))]
+    return [await dawdle(await each) for each in asyncio.as_completed(map(dawdle, range(6)))]
 
 
 async def raced():

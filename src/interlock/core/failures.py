@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -12,6 +12,7 @@ from .text import shorten, storable
 from .values import dump, load
 
 _MAX_TEXT = 20_000
+_MAX_MEMBERS = 100
 _BUILT_IN_ATTRIBUTES = ("errno", "strerror", "filename", "name")
 
 
@@ -22,6 +23,8 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     """The module and name of the class and of each of its bases."""
     args: list[Any] = []
     attributes: dict[str, Any] = {}
+    members: "list[Failure]" = []
+    """Of an exception group."""
     traceback: str = ""
     partial: str = ""
     """What the call had streamed before it stopped."""
@@ -36,19 +39,24 @@ decode_failure = msgspec.json.Decoder(Failure).decode
 
 
 def describe(error: BaseException, *, partial: str = "", checkpoint: int | None = None) -> Failure:
-    message = _message(error)
+    message, args = _message(error), list(error.args[:1] if _members(error) else error.args)
     attributes = {name: getattr(error, name, None) for name in _BUILT_IN_ATTRIBUTES}
     attributes = {name: value for name, value in attributes.items() if value is not None} | vars(error)
     return Failure(
         type=type(error).__name__,
         message=message,
         lineage=[(base.__module__, base.__qualname__) for base in type(error).__mro__[:-1]],
-        args=list(error.args) if _is_plain(list(error.args)) else [message],
+        args=args if _is_plain(args) else [message],
         attributes={key: value for key, value in attributes.items() if key[0] != "_" and _is_plain(value)},
+        members=[describe(member) for member in _members(error)],
         traceback=storable("".join(traceback.format_exception(error)))[-_MAX_TEXT:],
         partial=storable(partial),
         checkpoint=checkpoint,
     )
+
+
+def _members(error: BaseException) -> Sequence[BaseException]:
+    return error.exceptions[:_MAX_MEMBERS] if isinstance(error, BaseExceptionGroup) else ()
 
 
 def _message(error: BaseException) -> str:
@@ -84,8 +92,12 @@ def _stand_in(base: type[Exception], failure: Failure) -> type[Exception]:
 
 
 def _instantiate(cls: type[Exception], failure: Failure) -> Exception:
-    error = cls.__new__(cls)
-    error.args = tuple(failure.args)
+    error: Exception
+    if issubclass(cls, ExceptionGroup):
+        error = ExceptionGroup.__new__(cls, str(failure.args[0]), [rebuild(member) for member in failure.members])
+    else:
+        error = cls.__new__(cls)
+        error.args = tuple(failure.args)
     for name, value in failure.attributes.items():
         with contextlib.suppress(AttributeError):
             setattr(error, name, value)

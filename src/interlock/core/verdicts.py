@@ -30,6 +30,8 @@ class Ending(NamedTuple):
 TIMED_OUT = Ending("timeout", transient=True)
 INTERRUPTED = Ending("interrupted", transient=True, retry_after=0.0)
 CANCELLED = Ending("cancelled", transient=True, retry_after=0.0)
+WITHHELD = Ending("withheld", proven=True, transient=True)
+"""The dispatch was recorded, and the store then failed before the call could begin."""
 UNSTORABLE = Ending("unstorable_result")
 
 
@@ -76,11 +78,12 @@ def safe_to_repeat(contract: Contract, effect: Effect, at: float) -> bool:
 
 def judge(contract: Contract, effect: Effect, ending: Ending, now: float) -> Verdict:
     doubt = contract.operation == "mutation" and not ending.proven and ending.reason != "reported"
-    # A crash is not the call's fault; the budget of recoveries bounds those.
-    failures = effect.failures + (ending not in (INTERRUPTED, CANCELLED))
+    # A crash or an outage is not the call's fault. The budget of recoveries bounds crashes.
+    failures = effect.failures + (ending not in (INTERRUPTED, CANCELLED, WITHHELD))
     backoff = min(0.1 * 4.0 ** min(effect.failures, 8), MAX_BACKOFF_SECONDS)
     retry_at = now + (backoff if ending.retry_after is None else ending.retry_after)
-    again = ending.transient and failures <= contract.retries and safe_to_repeat(contract, effect, retry_at)
+    harmless = safe_to_repeat(contract, effect, retry_at) or (ending is WITHHELD and not effect.doubtful)
+    again = ending.transient and failures <= contract.retries and harmless
     state: Literal["failed", "unknown"] = "unknown" if doubt or effect.doubtful else "failed"
     return Verdict(state, doubt, retry_at if again else None, failures)
 

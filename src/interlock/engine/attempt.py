@@ -56,6 +56,8 @@ class Attempt:
         self.scheduler = Scheduler(self, worker.host)
         self.unawaited = Unawaited()
         self.mark = 0
+        self.unsent: tuple[str, int] | None = None
+        """The effect and number of a dispatch that may be on record, and whose call has not begun."""
         self.inspecting = execution.status != "running"
         """The execution is paused or has ended. It is replayed only to reach its reconcilers."""
         self.replaying = True

@@ -82,7 +82,9 @@ def _advance(attempt: "Attempt", call: Call, change: Change) -> Effect:
             "operation": terms.contract.operation,
             "revision": execution.revision,
         }
-    return effect_changes.dispatch(change, effect, call.stored_arguments, decision.rule, **today)
+    effect = effect_changes.dispatch(change, effect, call.stored_arguments, decision.rule, **today)
+    attempt.unsent = (effect.id, effect.dispatches)
+    return effect
 
 
 def _new_effect(call: Call, execution: Execution, effect_id: str) -> Effect:
@@ -177,6 +179,7 @@ def _perform(attempt: "Attempt", call: Call, effect: Effect, pending: Pending) -
     )
     if operation.takes_steers:
         flight.steers = attempt.read(lambda reader: steers_of(reader, effect.execution_id, effect.id))
+    attempt.unsent = None
     attempt.scheduler.fly(flight)
     cut_short = yield from flight.await_landing()
     landed, error = flight.landed, flight.error
@@ -196,6 +199,8 @@ def _perform(attempt: "Attempt", call: Call, effect: Effect, pending: Pending) -
             attempt.scheduler.flights.discard(flight)
             attempt.history.forget(effect)
             return Outcome(effect.outcome_seq or 0, effect.updated_at, value)
+    elif error and flight.withheld:
+        ending = verdicts.WITHHELD
     elif cut_short or error is None:
         ending = cut_short or verdicts.TIMED_OUT
         error = TimeoutError(f"{operation.name}() did not finish within {contract.timeout:g} seconds.")

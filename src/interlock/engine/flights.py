@@ -48,7 +48,7 @@ class Flight:
         self.steers: list[str] = []
         self.streamed: list[str] = []
         self.usage: dict[str, Any] = {}
-        self.landed = self.forsaken = False
+        self.landed = self.forsaken = self.withheld = False
         self.result: Any = None
         self.error: BaseException | None = None
         self._body = body
@@ -71,6 +71,7 @@ class Flight:
             elif self.where == "thread":
                 self.attempt.host.spawn(self._run, "check")
         except (NotSent, StoreError, RuntimeError) as error:
+            self.withheld = True
             self._land(None, NotSent(str(error)))
         else:
             if self.where == "caller":

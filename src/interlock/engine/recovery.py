@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from ..core import resumption, verdicts
+from ..core.errors import NotSent
 from ..core.failures import describe
 from ..core.records import Caller, Doubt, Effect, Event, Lease
 from ..core.values import load
@@ -30,6 +31,7 @@ def interrupt(
     reason: str,
     ended_at: EndedAt | None,
     streamed: Mapping[str, str] | None = None,
+    unsent: tuple[str, int] | None = None,
 ) -> None:
     """Takes the execution from its attempt. Whatever was in flight has no confirmed outcome."""
     tx, execution = change.tx, change.execution
@@ -43,7 +45,10 @@ def interrupt(
         change.update(status_at=tx.now - max(0.0, execution.updated_at - execution.status_at))
     ending = verdicts.CANCELLED if by_owner and cancelling else verdicts.INTERRUPTED
     for effect in tx.all(Effect, "effects_unsettled", execution=execution.id):
-        if effect.state == "dispatched":
+        if effect.state == "dispatched" and (effect.id, effect.dispatches) == unsent:
+            failure = describe(NotSent(f"The store did not confirm the dispatch, so {effect.name}() was not called."))
+            effect_changes.record_ending(change, effect, verdicts.WITHHELD, failure, ended_at=tx.now)
+        elif effect.state == "dispatched":
             why = "the execution was cancelled" if ending is verdicts.CANCELLED else "its worker stopped"
             error = InterruptedError(f"{effect.name}() was under way when {why}.")
             failure = describe(error, partial=(streamed or {}).get(effect.id, ""))

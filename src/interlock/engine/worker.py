@@ -26,6 +26,11 @@ _log = logging.getLogger("interlock")
 _PATROL_SECONDS = 0.25
 _CLAIM_BATCH = 64
 
+Watcher = Callable[[Effect, str], None]
+"""Gets the text that running calls stream."""
+Observer = Callable[[Execution], None]
+"""Gets an execution as an attempt left it. It is called under the attempt's lock, so it must be quick."""
+
 
 class Worker:
     """One supervising thread does all of this. Attempts have threads of their own."""
@@ -44,8 +49,8 @@ class Worker:
         self.host = host
         self.settings = settings
         self.programs = programs
-        self.watchers: list[Callable[[Effect, str], None]] = []
-        """Get the text that running calls stream."""
+        self.watchers: list[Watcher] = []
+        self.observers: list[Observer] = []
         self.attempts: dict[str, Attempt] = {}
         self.error: StoreError | None = None
         """Why the worker gave up, if it did."""
@@ -53,6 +58,7 @@ class Worker:
         self.on_exit: Callable[[], None] = lambda: None
         self._conversation = conversation
         self._pinned: dict[str, Program[..., Any]] = {}
+        self._unsent: dict[str, tuple[str, int]] = {}
         self._strays: set[Flight] = set()
         self._late: deque[Flight] = deque()
         self._signal = host.signal()
@@ -107,8 +113,14 @@ class Worker:
     def attempt_ended(self, attempt: Attempt) -> None:
         if attempt.execution.status in TERMINAL:
             self._pinned.pop(attempt.execution.id, None)
-        del self.attempts[attempt.id]
-        self.journal.notify()
+        if attempt.unsent:
+            self._unsent[attempt.id] = attempt.unsent
+        try:
+            for observer in tuple(self.observers):
+                observer(attempt.execution)
+        finally:
+            del self.attempts[attempt.id]
+            self.journal.notify()
 
     def adopt_stray(self, flight: Flight) -> None:
         if flight.write_result is not None:
@@ -136,6 +148,7 @@ class Worker:
         except StoreError as error:
             self.error = error
             self._evict()
+            self._tick()
         except BaseException as error:
             self.error = StoreError(f"The worker broke down: {error!r}. Start it again.")
             raise
@@ -166,8 +179,11 @@ class Worker:
         try:
             self._look_around(now)
         finally:
-            for attempt in tuple(self.attempts.values()):
-                attempt.scheduler.tick()
+            self._tick()
+
+    def _tick(self) -> None:
+        for attempt in tuple(self.attempts.values()):
+            attempt.scheduler.tick()
 
     def _look_around(self, now: float) -> None:
         if now >= self._renew_at:
@@ -246,13 +262,18 @@ class Worker:
         for execution_id, _, attempt_id in owned:
             if attempt_id not in self.attempts:
                 self.journal.write(lambda tx: self._let_go(tx, execution_id, attempt_id), "recovery")  # noqa: B023
+                self._unsent.pop(attempt_id, None)
 
     def _let_go(self, tx: Transaction, execution_id: str, attempt_id: str) -> None:
         change = tx.change(execution_id)
         if change.execution.attempt_id == attempt_id:
             running = {flight.effect.id for flight in tuple(self._strays)}
             recovery.interrupt(
-                change, self.settings, "attempt_lost", lambda each: None if each.id in running else tx.now
+                change,
+                self.settings,
+                "attempt_lost",
+                lambda each: None if each.id in running else tx.now,
+                unsent=self._unsent.get(attempt_id),
             )
 
     def _runnable(self) -> dict[str, Any]:

@@ -39,7 +39,6 @@ _EXPLANATIONS = {
         f"steps may be killing the worker. Once that is fixed, {_CONTINUE}"
     ),
     "bad_proposal": f"The plan to resume it does not fit its journal. {_CONTINUE}",
-    "restored": f"The store was restored, and may have forgotten writes. Compare with the outside first. {_CONTINUE}",
     "mismatch": f"Nothing new was run. Restore the code, or make it repeatable. Then {_CONTINUE}",
 }
 

@@ -128,7 +128,7 @@ def _known_about(reader: Reader, wait: Wait, effect: Effect, view: EffectView, c
             "An exception does not prove that nothing happened. If this one does, list its class in "
             "not_performed=(...) on the decorator, or raise NotPerformed."
         )
-    elif effect.reason in ("not_performed", "not_sent", "reported"):
+    elif effect.reason in ("not_performed", "not_sent", "withheld", "reported"):
         notes.append("That was the last try. An earlier one may have happened.")
     check = load(reader.content(wait.execution_id, wait.report_seq))
     if check or not wait.automatic:

@@ -29,6 +29,7 @@ class SqliteStore:
         self._presence = Presence(path.with_name(path.name + "-workers"))
         self._flush_lock = threading.Lock()
         self._committed = self._flushed = 0
+        self._log_doubted = False
         self._locks: dict[Any, threading.Lock] = {}
         try:
             sqlite_setup.create_file(path)
@@ -103,10 +104,16 @@ class SqliteStore:
                 return
             covered = self._committed
             try:
+                if self._log_doubted:
+                    with self._locks[self._writer]:
+                        self._writer.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
                 _sync(self._log)
-            except OSError as error:
+            except (apsw.Error, OSError) as error:
+                # The system may now take the unwritten pages for clean, and a second sync would succeed without
+                # writing them. A checkpoint writes them anew.
+                self._log_doubted = True
                 raise self._explain(error) from error
-            self._flushed = covered
+            self._flushed, self._log_doubted = covered, False
 
     def changes(self) -> int:
         # The writer's count ignores its own commits, which this process hears of directly.

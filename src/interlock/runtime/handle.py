@@ -46,8 +46,9 @@ class Handle(Generic[R]):
     def __repr__(self) -> str:
         return f"<Handle {self.id}>"
 
-    def snapshot(self) -> Snapshot:
-        return self._show(snapshot)
+    def snapshot(self, *, brief: bool = False) -> Snapshot:
+        """A brief one leaves out the input, the effects, the receipts and the budget."""
+        return self._show(lambda reader, execution: snapshot(reader, execution, brief=brief))
 
     def events(self, after: int = 0) -> list[EventView]:
         return self._show(lambda reader, execution: timeline.events(reader, execution, after))

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, Literal, ParamSpec, Self, TypeVar, overload
 
 from ..core.errors import OutsideExecution, Unstorable, UsageError
-from ..core.records import Caller, Execution, Status, Wait
+from ..core.records import Caller, Effect, Execution, Status, Wait
 from ..core.values import Codec
 from ..engine import admission, commands
 from ..engine.admission import Placement
@@ -17,8 +17,9 @@ from ..engine.context import Scope, place
 from ..engine.host import Host
 from ..engine.orders import Order, Receipt
 from ..engine.programs import Program, as_program
-from ..engine.worker import Worker
+from ..engine.worker import Observer, Watcher, Worker
 from ..evidence import waits
+from ..evidence.effects import EffectView, effect_view
 from ..evidence.snapshots import Snapshot, snapshot
 from ..evidence.waits import WaitView
 from ..journal.change import Transaction
@@ -74,10 +75,17 @@ class Runtime:
     async def __aexit__(self, *exception: object) -> None:
         await asyncio.to_thread(self.close)
 
-    def work(self, *, conversation: str | None = None) -> Worker:
-        """Starts this runtime's worker, for everything or for one conversation."""
+    def work(
+        self, *, conversation: str | None = None, watcher: Watcher | None = None, observer: Observer | None = None
+    ) -> Worker:
+        """Starts this runtime's worker, for everything or for one conversation.
+
+        `watcher` gets the text that running calls stream, and `observer` each execution as an attempt leaves it.
+        """
         if self.worker is None:
             worker = Worker(self.journal, self.host, self.settings, conversation=conversation)
+            worker.watchers += filter(None, [watcher])
+            worker.observers += filter(None, [observer])
             worker.start()
             self.worker = worker
         return self.worker
@@ -143,6 +151,9 @@ class Runtime:
 
     def wait_view(self, wait_id: str) -> WaitView:
         return self.journal.show(lambda reader: waits.wait_view(reader, reader.find(Wait, wait_id)))
+
+    def effect_view(self, effect_id: str) -> EffectView:
+        return self.journal.show(lambda reader: effect_view(reader, reader.find(Effect, effect_id)))
 
     def until_idle(self, timeout: float | None = None) -> None:
         """Blocks until nothing can progress without a person."""

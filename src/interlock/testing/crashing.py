@@ -117,7 +117,7 @@ class CrashingRuntime(TemporaryRuntime):
             self._points.clear()
             self._recovering = False
 
-    def work(self, *, conversation: str | None = None) -> Worker:
+    def work(self, **options: Any) -> Worker:
         return self.worker or self._start_worker()
 
     def close(self, grace_seconds: float | None = None) -> None:
