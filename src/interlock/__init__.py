@@ -1,5 +1,6 @@
 """A runtime for agents and workflows in which a write with an unknown outcome is never blindly repeated."""
 
+from .agents import Agent, InvalidOutput, IterationLimit, Message, ModelError, ToolCall
 from .core.contracts import Applied, NotApplied
 from .core.errors import (
     CommandRejected,
@@ -22,17 +23,24 @@ from .engine.orders import Receipt
 from .engine.toolkit import ask, now, parallel, random, receive, sleep, spawn, steers, uuid4
 from .evidence.snapshots import Snapshot
 from .runtime import Handle, Runtime
+from .runtime.conversations import Conversation
 
 __all__ = [
+    "Agent",
     "Applied",
     "Child",
     "CommandRejected",
+    "Conversation",
     "Denied",
     "ExecutionFailed",
     "Expired",
     "Handle",
     "InterlockError",
+    "InvalidOutput",
+    "IterationLimit",
     "Job",
+    "Message",
+    "ModelError",
     "NotApplied",
     "NotPerformed",
     "Question",
@@ -41,6 +49,7 @@ __all__ = [
     "Runtime",
     "Snapshot",
     "StoreError",
+    "ToolCall",
     "Transient",
     "UnknownOutcome",
     "UsageError",

@@ -1,0 +1,280 @@
+"""`Agent`: a model, its instructions, its tools and its limits, as a program."""
+
+import functools
+import sys
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, overload
+
+from ..core.errors import InvalidArguments, UsageError
+from ..core.signatures import Signature
+from ..core.values import Limits
+from ..engine.context import place
+from ..engine.programs import Program, module_name
+from ..engine.toolkit import spawn
+from . import imported
+from .loop import Run
+from .messages import ToolCall
+from .tools import Definition, Output, no_such_tool, toolbox
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+
+    from .models import Connection
+
+T = TypeVar("T")
+
+_MAX_SECONDS = 1e9
+_SCALARS = (str, int, float, bool)
+_PLAIN_OPTIONS = ("instructions", "description", "max_iterations", "compact_at", "timeout", "retries")
+
+
+class Agent(Program[..., T]):
+    """Start it with `runtime.start(agent, "text")`. Its result is the model's last reply, or an `output` value.
+
+    `name` is its durable identity. `model` is a Pydantic AI model or the name of one. `capabilities` may hold
+    workflows and other agents, which run as children. `handoffs` are agents that may take a turn over.
+    """
+
+    kind = "agent"
+
+    @overload
+    def __init__(
+        self: "Agent[str]",
+        name: str,
+        *,
+        model: "str | Model",
+        instructions: str = ...,
+        capabilities: Sequence[Any] = ...,
+        handoffs: "Sequence[Agent[str]]" = ...,
+        description: str = ...,
+        model_settings: Mapping[str, Any] | None = ...,
+        max_iterations: int = ...,
+        compact_at: int | Literal["auto"] | None = ...,
+        timeout: float = ...,
+        retries: int = ...,
+    ) -> None: ...
+    @overload
+    def __init__(
+        self,
+        name: str,
+        *,
+        model: "str | Model",
+        output: type[T],
+        instructions: str = ...,
+        capabilities: Sequence[Any] = ...,
+        handoffs: "Sequence[Agent[T]]" = ...,
+        description: str = ...,
+        model_settings: Mapping[str, Any] | None = ...,
+        max_iterations: int = ...,
+        compact_at: int | Literal["auto"] | None = ...,
+        timeout: float = ...,
+        retries: int = ...,
+    ) -> None: ...
+    def __init__(
+        self,
+        name: str,
+        *,
+        model: "str | Model",
+        output: Any = str,
+        instructions: str = "",
+        capabilities: Sequence[Any] = (),
+        handoffs: "Sequence[Agent[Any]]" = (),
+        description: str = "",
+        model_settings: Mapping[str, Any] | None = None,
+        max_iterations: int = 100,
+        compact_at: int | Literal["auto"] | None = "auto",
+        timeout: float = 300.0,
+        retries: int = 4,
+    ) -> None:
+        if not isinstance(name, str) or not name or not name.isprintable():
+            raise UsageError(f"{name!r} cannot be an agent's name. Give printable text, as in Agent('support', ...).")
+        self.name = name
+        self.model = model
+        self.output = output
+        self.instructions = instructions
+        self.capabilities = self._listed("capabilities", capabilities)
+        self.handoffs = self._listed("handoffs", handoffs)
+        self.description = description
+        self.model_settings = dict(model_settings or {})
+        self.max_iterations = max_iterations
+        self.compact_at = compact_at
+        self.timeout = timeout
+        self.retries = retries
+        self._check_options()
+        self.tools = toolbox(name, self.capabilities, self.handoffs)
+        self._connections: weakref.WeakKeyDictionary[object, Connection] = weakref.WeakKeyDictionary()
+
+        frame: Any = sys._getframe()
+        while frame.f_code.co_name in ("__init__", "__call__") and frame.f_back:
+            frame = frame.f_back
+        self._at_top_level: bool = frame.f_locals is frame.f_globals
+        file = frame.f_globals.get("__file__")
+        module = module_name(file) if file else str(frame.f_globals.get("__name__"))
+        super().__init__(self._converse, name, _TurnSignature(self), module)
+        self.short_name = name
+        self.forced_call: Program[[str, dict[str, Any]], Any] = Errand(self, "call", self._force)
+        self.compaction: Program[[], str] = Errand(self, "compact", self._compact)
+
+    def _listed(self, option: str, given: Any) -> tuple[Any, ...]:
+        if not isinstance(given, Sequence) or isinstance(given, str):
+            raise UsageError(f"Agent {self.name}: {option} must be a list, not {given!r}.")
+        return tuple(given)
+
+    def _check_options(self) -> None:
+        def whole(value: Any, least: int) -> bool:
+            return type(value) is int and value >= least
+
+        expected = {
+            "model": (self.model, "a Pydantic AI model, or a name such as 'openai:gpt-5'"),
+            "instructions": (isinstance(self.instructions, str), "text"),
+            "description": (isinstance(self.description, str), "text"),
+            "max_iterations": (whole(self.max_iterations, 1), "a whole number from 1"),
+            "retries": (whole(self.retries, 0), "a whole number from 0"),
+            "timeout": (isinstance(self.timeout, int | float) and 0 < self.timeout <= _MAX_SECONDS, "some seconds"),
+            "compact_at": (self.compact_at in ("auto", None) or whole(self.compact_at, 1), "tokens, 'auto' or None"),
+            "handoffs": (
+                all(isinstance(each, Agent) and each.output == self.output for each in self.handoffs),
+                "agents with the same output type, since their answer becomes this agent's",
+            ),
+        }
+        for option, (valid, what) in expected.items():
+            if not valid:
+                raise UsageError(f"Agent {self.name}: {option} must be {what}, not {getattr(self, option)!r}.")
+
+    @property
+    def unique(self) -> bool:
+        return self._at_top_level
+
+    def __call__(self, prompt: str) -> T:
+        """Inside a workflow, runs the agent as a child and waits for its output."""
+        if place.get() is None:
+            raise UsageError(f"{self.name} is an agent. Run it with runtime.start(agent, prompt), or from a workflow.")
+        output: T = spawn(self, prompt).result()
+        return output
+
+    # For revisions.
+
+    def facts(self) -> dict[str, Any]:
+        named = isinstance(self.model, str)
+        return {
+            "model": self.model if named else getattr(self.model, "model_name", None),
+            "tools": list(self.tools),
+            # Any other setting, such as a header, may hold a credential.
+            "model_settings": {name: value for name, value in self.model_settings.items() if type(value) in _SCALARS},
+            "module": self.module,
+            **{option: getattr(self, option) for option in _PLAIN_OPTIONS},
+        }
+
+    def parts(self) -> dict[str, Any]:
+        labels = [f"{'handoff' if tool.hands_off else 'tool'} {name}" for name, tool in self.tools.items()]
+        return {
+            **({} if isinstance(self.model, str) else {"model": self.model}),
+            **({} if self.output is str else {"output": self.output}),
+            **dict(zip(labels, (*self.capabilities, *self.handoffs), strict=True)),
+            **{f"setting {name}": value for name, value in self.model_settings.items() if type(value) not in _SCALARS},
+        }
+
+    @classmethod
+    def assemble(cls, name: str, facts: dict[str, Any], parts: dict[str, Any]) -> "Agent[Any]":
+        def labelled(kind: str) -> list[Any]:
+            return [parts[label] for tool in facts["tools"] if (label := f"{kind} {tool}") in parts]
+
+        settings = {label.partition(" ")[2]: part for label, part in parts.items() if label.startswith("setting ")}
+        agent: Agent[Any] = Agent(
+            name,
+            model=parts.get("model", facts["model"]),
+            output=parts.get("output", str),
+            capabilities=labelled("tool"),
+            handoffs=labelled("handoff"),
+            model_settings=facts["model_settings"] | settings,
+            **{option: facts[option] for option in _PLAIN_OPTIONS},
+        )
+        agent.module = agent.forced_call.module = agent.compaction.module = facts["module"]
+        return agent
+
+    # For the loop.
+
+    @functools.cached_property
+    def definitions(self) -> list[Definition]:
+        return [tool.definition for tool in self.tools.values() if tool.operation.contract.audience != "app"]
+
+    @functools.cached_property
+    def output_tool(self) -> Output | None:
+        return None if self.output is str else Output(self.signature.result)
+
+    def connect(self, worker: object) -> "Connection":
+        """One for each worker, because a provider's client belongs to the event loop that first uses it."""
+        from .models import Connection
+
+        if worker not in self._connections:
+            self._connections[worker] = Connection(self.name, self.model, self.model_settings)
+        return self._connections[worker]
+
+    def check_call(self, tool: str, arguments: dict[str, Any]) -> None:
+        """Refuses a forced call that could not be made, before anything is saved."""
+        if tool not in self.tools or self.tools[tool].hands_off:
+            raise no_such_tool(tool, [name for name, each in self.tools.items() if not each.hands_off])
+        if secret := set(self.tools[tool].operation.contract.secret) & arguments.keys():
+            raise UsageError(f"{tool} cannot be called directly: the secret {min(secret)!r} would become a message.")
+        self.tools[tool].validate(arguments)
+
+    def _converse(self, prompt: str, history: Sequence[Any] = ()) -> Any:
+        return Run(self).converse(list(history))
+
+    def _force(self, tool: str, arguments: dict[str, Any]) -> Any:
+        return Run(self).force(ToolCall("", tool, arguments))
+
+    def _compact(self) -> str:
+        return Run(self).compact(0)
+
+
+class Errand(Program[..., Any]):
+    """A turn of an agent's conversation in which no model decides: a forced call, or a compaction."""
+
+    kind = "call"
+
+    def __init__(self, agent: Agent[Any], purpose: str, fn: Callable[..., Any]) -> None:
+        name = f"{agent.name}/{purpose}"
+        super().__init__(fn, name, Signature(fn, name), agent.module)
+        self.agent = agent
+
+    @property
+    def unique(self) -> bool:
+        return self.agent.unique
+
+    def facts(self) -> dict[str, Any]:
+        return self.agent.facts()
+
+    def parts(self) -> dict[str, Any]:
+        return self.agent.parts()
+
+    @classmethod
+    def assemble(cls, name: str, facts: dict[str, Any], parts: dict[str, Any]) -> Program[..., Any]:
+        agent = Agent.assemble(name.rpartition("/")[0], facts, parts)
+        return agent.forced_call if name == agent.forced_call.name else agent.compaction
+
+
+class _TurnSignature(Signature):
+    def __init__(self, agent: Agent[Any]) -> None:
+        super().__init__(agent._converse, agent.name)
+        self._agent = agent
+
+    @functools.cached_property
+    def annotations(self) -> dict[str, Any]:
+        from pydantic import BeforeValidator
+
+        history = Annotated[list[dict[str, Any]], BeforeValidator(imported.normalized)]
+        return {"prompt": str, "history": history, "return": self._agent.output}
+
+    def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        arguments = super().bind(args, kwargs)
+        if not arguments["prompt"].strip():
+            if not imported.awaits_reply(arguments["history"]):
+                raise InvalidArguments(f"The agent {self.name} has nothing to answer. Give it a prompt.")
+            arguments["prompt"] = ""
+        return arguments
+
+    def encode_input(self, arguments: dict[str, Any], limits: Limits) -> bytes:
+        _ = self._agent.definitions  # A tool with a type that cannot be stored is refused before anything runs.
+        return super().encode_input(arguments, limits)

@@ -1,0 +1,267 @@
+"""The agent loop. It is program code, so it is replayed like any workflow's, and keeps nothing of its own."""
+
+import functools
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from ..core.contracts import Contract
+from ..core.errors import Incompatible, InterlockError, InvalidArguments
+from ..core.signatures import Signature
+from ..core.values import dump
+from ..engine.children import Child
+from ..engine.context import Scope, current, place, program_scope
+from ..engine.flights import Flight
+from ..engine.operations import Operation
+from ..engine.scheduler import Logic
+from ..engine.toolkit import parallel, steers
+from . import context, imported
+from .errors import ContextOverflow, InvalidOutput, IterationLimit, ModelError
+from .messages import Kind, Message, ToolCall, calls_of, text_of
+from .tools import OUTPUT_TOOL, marker, no_such_tool
+from .transcript import OPENING, Turn, messages_before
+
+if TYPE_CHECKING:
+    from .agent import Agent
+    from .models import Connection
+
+T = TypeVar("T")
+
+_MAX_BAD_OUTPUTS = 3
+_SHARE_OF_WINDOW = 0.75
+_REMINDER = f"Give your answer by calling {OUTPUT_TOOL}."
+
+
+class _Answer(NamedTuple):
+    value: Any
+
+
+class Run:
+    """One attempt's pass through one turn of an agent."""
+
+    _connection: "Connection"
+    _request: list[Message]
+
+    def __init__(self, agent: "Agent[Any]") -> None:
+        self._agent = agent
+        self._scope, _ = program_scope(agent.name)
+        self._attempt = attempt = self._scope.attempt
+        self._turn = attempt.read(lambda reader: Turn(reader, attempt.execution))
+        self._earlier: list[Message] | None = None
+        self._said: list[Message] = []
+        self._model = self._operation("model", self._ask_model)
+        self._model.takes_steers = True
+
+    def converse(self, history: list[dict[str, Any]]) -> Any:
+        self._call_tools(OPENING, imported.open_calls(history))
+        self._said = self._read(Turn.opening)
+        arguments: dict[str, Any] = {}
+        bad_outputs, overflowed = 0, False
+        for round in range(self._agent.max_iterations):
+            if self._must_compact(round, overflowed):
+                self.compact(round, overflowed)
+            try:
+                response, overflowed = self._call_model(round, arguments), False
+            except ContextOverflow:
+                if overflowed or self._agent.compact_at is None:
+                    raise
+                self._said += self._read(Turn.round, round)
+                overflowed = True
+                continue
+            calls = calls_of(response)
+            answer = self._call_tools(round, calls, cut_off=response.get("finish_reason") == "length")
+            self._said += self._read(Turn.round, round)
+            if not calls and self._agent.output_tool is None:
+                answer = _Answer(text_of(response))
+            if answer and not self._steered(round):
+                return answer.value
+            arguments = {} if calls or answer else {"reminder": _REMINDER}
+            missed = not answer and all(call.name == OUTPUT_TOOL for call in calls)
+            if (bad_outputs := bad_outputs + 1 if missed else 0) == _MAX_BAD_OUTPUTS:
+                raise self._retry_at(round, InvalidOutput(f"{self._no_output()} {self._said[-1].text}"))
+        raise IterationLimit(
+            f"The agent {self._agent.name} made {self._agent.max_iterations} model calls and had not finished. What "
+            "it said and did is kept. Send another message to go on, or raise max_iterations."
+        )
+
+    def _no_output(self) -> str:
+        return f"The agent {self._agent.name} gave no valid output in {_MAX_BAD_OUTPUTS} tries. It ended with:"
+
+    def _retry_at(self, round: int, error: InterlockError) -> BaseException:
+        """Makes a retry ask the model again, where it would otherwise replay the same last reply."""
+        effect = self._read(Turn.effect, round, "model")
+        assert effect is not None
+        self._attempt.failed(self._attempt.history.turn_of(effect), 0, error)
+        return error
+
+    def _steered(self, round: int) -> bool:
+        """Takes the steers that came during the last reply, which no model call is left to carry."""
+        texts = self._at(round, "steers", steers)
+        self._said += [self._from_user("steer", text) for text in texts]
+        return bool(texts)
+
+    # The model.
+
+    def _operation(self, name: str, method: Any) -> Operation[..., Any]:
+        contract = Contract(name, "model", "query", timeout=self._agent.timeout, retries=self._agent.retries)
+        return Operation(method, contract, _signature(name, method.__func__))
+
+    def _call_model(self, round: int, arguments: dict[str, Any]) -> dict[str, Any]:
+        if self._is_open(round, "model"):
+            self._request = context.shown(self._messages())
+        response: dict[str, Any] = self._at(round, "model", self._model.invoke, arguments, "agent")
+        return response
+
+    async def _ask_model(self, reminder: str = "") -> dict[str, Any]:
+        agent, flight = self._agent, place.get()
+        assert isinstance(flight, Flight)
+        news = [self._from_user("reminder", reminder)] if reminder else []
+        news += [self._from_user("steer", text) for text in flight.steers]
+        output = agent.output_tool.definition if agent.output_tool else None
+        messages = [*self._request, *news]
+        return await self._connection.ask(agent.instructions, messages, agent.definitions, output, current().emit)
+
+    def _is_open(self, round: int, slot: str) -> bool:
+        """Whether the model may really be called here. A mere replay needs no key and no model library."""
+        effect = self._read(Turn.effect, round, slot)
+        if self._attempt.inspecting or (effect and effect.outcome_seq):
+            return False
+        self._connection = self._agent.connect(self._attempt.worker)
+        return True
+
+    def _messages(self) -> list[Message]:
+        if self._earlier is None:
+            self._earlier = self._attempt.read(lambda reader: messages_before(reader, self._turn.execution))
+        return self._earlier + self._said
+
+    # Compaction.
+
+    def _must_compact(self, round: int, overflowed: bool) -> bool:
+        # Sizes may come out differently on a replay, so there the journal decides.
+        if self._read(Turn.effect, round, "compaction"):
+            return True
+        if self._read(Turn.effect, round, "model") or not self._is_open(round, "compaction"):
+            return False
+        limit = self._token_limit()
+        return overflowed or (limit is not None and context.needs_compaction(self._messages(), limit))
+
+    def _token_limit(self) -> int | None:
+        if self._agent.compact_at != "auto":
+            return self._agent.compact_at
+        window = self._connection.context_window
+        return int(window * _SHARE_OF_WINDOW) if window else None
+
+    def compact(self, round: int, overflowed: bool = False) -> str:
+        if self._is_open(round, "compaction"):
+            limit = self._token_limit()
+            if overflowed:
+                half = max(1, context.size_in_tokens(self._messages()) // 2)
+                limit = min(limit or half, half)
+            self._request = [self._from_user("prompt", context.record_to_summarize(self._messages(), limit))]
+        operation = self._operation("compaction", self._summarize)
+        summary: str = self._at(round, "compaction", operation.invoke, {}, "agent")
+        self._said += self._read(Turn.summary, round)
+        return summary
+
+    async def _summarize(self) -> str:
+        if summary := text_of(await self._connection.ask(context.SUMMARIZE, self._request)).strip():
+            return summary
+        raise ModelError("The model gave an empty summary, so the conversation was not compacted.")
+
+    # Tools.
+
+    def force(self, call: ToolCall) -> Any:
+        """A person's own call. Its failure is the execution's."""
+        return self._at(OPENING, 0, self._perform, call)
+
+    def _call_tools(self, round: int | str, calls: list[ToolCall], cut_off: bool = False) -> _Answer | None:
+        """Runs the calls side by side, and a handoff after them. Returns the turn's answer, if one gave it."""
+        tools = self._agent.tools
+        handoffs = [index for index, call in enumerate(calls) if call.name in tools and tools[call.name].hands_off]
+        objections: dict[int, InterlockError] = {
+            index: InvalidArguments("The conversation can be handed to one agent only.") for index in handoffs[1:]
+        }
+        for index, call in enumerate(calls):
+            if call.name == OUTPUT_TOOL and self._agent.output_tool and len(calls) > 1:
+                objections[index] = InvalidArguments(f"Call {OUTPUT_TOOL} alone, once you have seen all results.")
+        if cut_off and calls:
+            objections[len(calls) - 1] = InvalidArguments("The reply reached its length limit inside this call.")
+        work = {
+            str(index): functools.partial(self._at, round, index, self._attempt_call, call, objections.get(index))
+            for index, call in enumerate(calls)
+        }
+        last = work.pop(str(handoffs[0])) if handoffs else work.pop("0") if len(calls) == 1 else None
+        if work:
+            parallel(work, limit=self._attempt.worker.settings.max_branches)
+        answer: _Answer | None = last() if last else None
+        return answer
+
+    def _attempt_call(self, call: ToolCall, objection: InterlockError | None) -> _Answer | None:
+        """Whatever becomes of the call is in the journal, where the transcript finds it."""
+        tool, output = self._agent.tools.get(call.name), self._agent.output_tool
+        if call.name == OUTPUT_TOOL and output:
+            answer = None
+            try:
+                answer = None if objection else _Answer(output.read(call))
+            except InvalidArguments as error:
+                objection = error
+            self._mark(OUTPUT_TOOL, objection)
+            return answer
+        if tool is None:
+            self._mark("no_such_tool", no_such_tool(call.name, [each.name for each in self._agent.definitions]))
+            return None
+        child = _unless_failed(lambda: self._run(lambda scope: tool.logic(scope, call, "agent", objection)))
+        if not isinstance(child, Child):
+            return None
+        if tool.hands_off:
+            return _Answer(child.result())
+        _unless_failed(child.result)
+        return None
+
+    def _perform(self, call: ToolCall) -> Any:
+        if (tool := self._agent.tools.get(call.name)) is None:
+            raise no_such_tool(call.name, self._agent.tools)
+        value = self._run(lambda scope: tool.logic(scope, call, "app", None))
+        return value.result() if isinstance(value, Child) else value
+
+    def _mark(self, name: str, objection: InterlockError | None) -> None:
+        def logic(scope: Scope) -> Logic:
+            return marker(name).logic(scope, {}, "agent", in_journal=lambda *_: dump("Accepted."), invalid=objection)
+
+        _unless_failed(lambda: self._run(logic))
+
+    # Plumbing.
+
+    def _run(self, logic: Callable[[Scope], Logic]) -> Any:
+        scope, strand = program_scope(self._agent.name)
+        return self._attempt.scheduler.call(strand, logic(scope))
+
+    def _at(self, round: int | str, slot: int | str, work: Callable[..., T], *arguments: Any) -> T:
+        """Does the work at the position where the transcript looks for it."""
+        token = place.set(self._scope.nested(str(round), str(slot)))
+        try:
+            return work(*arguments)
+        finally:
+            place.reset(token)
+
+    def _read(self, part: Callable[..., T], *arguments: Any) -> T:
+        return self._attempt.read(lambda reader: part(self._turn.using(reader), *arguments))
+
+    def _from_user(self, kind: Kind, text: str) -> Message:
+        return Message("", "user", kind, text, "done", self._turn.execution.id, self._agent.name)
+
+
+def _unless_failed(work: Callable[[], T]) -> T | None:
+    """A recorded failure is the model's to hear of. Anything else is not the call's outcome, and goes on up."""
+    try:
+        return work()
+    except Exception as error:
+        if isinstance(error, Incompatible) or "_interlock_checkpoint" not in vars(error):
+            raise
+        return None
+
+
+@functools.cache
+def _signature(name: str, method: Callable[..., Any]) -> Signature:
+    """Shared by all runs, because building its codecs takes longer than a call."""
+    return Signature(types.MethodType(method, Run), name)

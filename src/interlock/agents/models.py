@@ -1,0 +1,265 @@
+"""The boundary to Pydantic AI. Importing this takes seconds, so nothing imports it at its top."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic_ai import exceptions as provider_errors
+from pydantic_ai import messages as wire
+from pydantic_ai.direct import model_request, model_request_stream
+from pydantic_ai.models import Model, ModelRequestParameters, infer_model
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.wrapper import WrapperModel
+from pydantic_ai.tools import ToolDefinition
+
+from ..core.errors import Incompatible
+from ..core.text import storable
+from ..engine.context import current
+from .errors import ContextOverflow, ModelError, ModelUnavailable
+from .messages import Message, State
+from .tools import Definition
+
+_MAX_RETRY_AFTER_SECONDS = 86_400.0
+_OUTCOMES: dict[State, Any] = {"done": "success", "refused": "denied", "failed": "failed", "not_started": "failed"}
+_PASSING = (
+    provider_errors.ModelConnectionError,
+    provider_errors.ModelInvalidResponseError,
+    provider_errors.ModelEmptyResponseError,
+    provider_errors.ModelRateLimitError,
+    provider_errors.ModelRequestTimeout,
+    provider_errors.ModelServerError,
+    provider_errors.ModelUnavailableError,
+)
+
+
+class Connection:
+    """A model that is ready to be called. Raises `Incompatible` if a person has to provide something first."""
+
+    def __init__(self, agent: str, given: Any, settings: Mapping[str, Any]) -> None:
+        self._model = _resolve(agent, given)
+        leaves = list(_leaves(self._model))
+        self._streams = all(map(_can_stream, leaves))
+        self._settings: Any = dict(settings)
+        if not any("max_retries" in leaf.unsupported_settings for leaf in leaves):
+            # Each request is then one dispatch in the journal, and a wait between two survives a restart.
+            self._settings["max_retries"] = 0
+        for leaf in leaves:
+            # Without this, a stream that was cut off passes for a whole reply.
+            profile: Any = leaf.profile
+            profile.setdefault("openai_chat_streaming_requires_finish_reason", True)
+        self.context_window = self._model.context_window
+
+    async def ask(
+        self,
+        instructions: str,
+        messages: Sequence[Message],
+        tools: Sequence[Definition] = (),
+        output: Definition | None = None,
+        emit: Callable[[str], None] = lambda _: None,
+    ) -> dict[str, Any]:
+        """One request, from inside an effect. Returns a whole reply as JSON data, or raises `ModelError`."""
+        parameters = ModelRequestParameters(
+            function_tools=[_definition(tool, "function") for tool in tools],
+            output_tools=[_definition(output, "output")] if output else [],
+            output_mode="tool" if output else "text",
+            allow_text_output=output is None,
+        )
+        history = _history(instructions, messages)
+        name = self._model.model_name
+        try:
+            response = await (self._stream if self._streams else self._fetch)(history, parameters, emit)
+        except (provider_errors.ModelAPIError, provider_errors.FallbackExceptionGroup) as error:
+            raise _translated(name, error) from error
+        if response.state != "complete":
+            raise ModelUnavailable(f"The reply of {name} was cut off before its end.")
+        if response.finish_reason == "error":
+            raise ModelUnavailable(f"The provider of {name} gave up in the middle of its reply.")
+        if response.finish_reason == "content_filter":
+            raise ModelError(f"The provider of {name} refused to reply, for the content of the conversation.")
+        return _plain(response)
+
+    async def _fetch(
+        self, history: list[wire.ModelMessage], parameters: ModelRequestParameters, emit: Callable[[str], None]
+    ) -> wire.ModelResponse:
+        response = await model_request(
+            self._model, history, model_settings=self._settings, model_request_parameters=parameters
+        )
+        _count(response)
+        if response.text:
+            emit(response.text)
+        return response
+
+    async def _stream(
+        self, history: list[wire.ModelMessage], parameters: ModelRequestParameters, emit: Callable[[str], None]
+    ) -> wire.ModelResponse:
+        async with model_request_stream(
+            self._model, history, model_settings=self._settings, model_request_parameters=parameters
+        ) as stream:
+            try:
+                async for event in stream:
+                    if text := _new_text(event):
+                        emit(text)
+            finally:
+                _count(stream.get())  # A reply that broke off is paid for too.
+            return stream.get()
+
+
+def _resolve(agent: str, given: Any) -> Model:
+    cannot = f"The agent {agent} cannot use the model {given!r}"
+    if not isinstance(given, str | Model):
+        raise Incompatible("bad_model", f"{cannot}. Give a Pydantic AI model, or a name such as 'openai:gpt-5'.")
+    try:
+        return infer_model(given)
+    except ImportError as error:
+        raise Incompatible("missing_package", f"{cannot}: {error}. Install that where the worker runs.") from None
+    except Exception as error:  # Each provider's SDK has its own error for a missing credential.
+        if str(error).startswith("Unknown model"):
+            raise Incompatible("bad_model", f"{cannot}. {error}\nName it as provider:model.") from None
+        raise Incompatible("missing_key", f"{cannot}: {error}\nSet that where the worker runs.") from None
+
+
+def _leaves(model: Model) -> Iterator[Model]:
+    if isinstance(model, WrapperModel):
+        yield from _leaves(model.wrapped)
+    elif isinstance(model, FallbackModel):
+        for each in model.models:
+            yield from _leaves(each)
+    else:
+        yield model
+
+
+def _can_stream(model: Model) -> bool:
+    if isinstance(model, FunctionModel):
+        return model.stream_function is not None
+    return type(model).request_stream is not Model.request_stream
+
+
+def _definition(tool: Definition, kind: Any) -> ToolDefinition:
+    return ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=tool.schema, kind=kind)
+
+
+def _new_text(event: wire.ModelResponseStreamEvent) -> str:
+    if isinstance(event, wire.PartStartEvent) and isinstance(event.part, wire.TextPart):
+        return event.part.content
+    if isinstance(event, wire.PartDeltaEvent) and isinstance(event.delta, wire.TextPartDelta):
+        return event.delta.content_delta
+    return ""
+
+
+def _count(response: wire.ModelResponse) -> None:
+    usage = response.usage
+    try:
+        cost = response.cost().total_price if usage.cost is None else usage.cost
+    except (LookupError, ValueError):  # The model has no known price, or sent no usage.
+        cost = None
+    current().record_usage(
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cost=float(cost or 0),
+        model=response.model_name,
+    )
+
+
+def _translated(name: str, error: BaseException) -> ModelError:
+    if isinstance(error, BaseExceptionGroup):
+        each = [_translated(name, member) for member in error.exceptions]
+        return next((one for one in each if isinstance(one, ModelUnavailable)), each[0])
+    message = f"The model {name} gave no reply: {error}"
+    if isinstance(error, provider_errors.ModelContextWindowExceededError):
+        return ContextOverflow(message)
+    if isinstance(error, provider_errors.ModelAuthenticationError):
+        return ModelError(f"{message}\nCheck the API key where the worker runs.")
+    status = getattr(error, "status_code", 0)
+    passing = isinstance(error, _PASSING) or status in (408, 429) or status >= 500
+    if not passing or isinstance(error, provider_errors.ModelQuotaExceededError):
+        return ModelError(message)
+    after = getattr(error, "retry_after", None)
+    usable = after is not None and math.isfinite(after) and after >= 0
+    return ModelUnavailable(message, retry_after=min(after or 0, _MAX_RETRY_AFTER_SECONDS) if usable else None)
+
+
+def _plain(response: wire.ModelResponse) -> dict[str, Any]:
+    parts = [_storable_part(part) for part in response.parts]
+    dumped = wire.ModelMessagesTypeAdapter.dump_python([dataclasses.replace(response, parts=parts)], mode="json")
+    return {field: value for field, value in dumped[0].items() if value is not None}
+
+
+def _storable_part(part: Any) -> Any:
+    field = "args" if isinstance(part, wire.ToolCallPart) else "content"
+    value = getattr(part, field, None)
+    return dataclasses.replace(part, **{field: storable(value)}) if isinstance(value, str) else part
+
+
+def _history(instructions: str, messages: Sequence[Message]) -> list[wire.ModelMessage]:
+    """Requests and responses in turn, with exactly one result after each call."""
+    history: list[wire.ModelMessage] = []
+    ids = _CallIds()
+    spoken = [each for each in messages if each.role != "assistant" or each.text.strip() or each.tool_calls]
+    for is_reply, group in itertools.groupby(spoken, lambda each: each.role == "assistant"):
+        if is_reply:
+            history += [ids.make_unique(_response(each)) for each in group]
+        else:
+            parts = [_request_part(each, ids) for each in group]
+            history.append(wire.ModelRequest(parts, instructions=instructions or None))
+    return history
+
+
+def _response(message: Message) -> wire.ModelResponse:
+    if message.response:
+        response = wire.ModelMessagesTypeAdapter.validate_python([message.response])[0]
+        assert isinstance(response, wire.ModelResponse)
+        return response
+    mark = "" if message.state == "done" else "\n[This reply was interrupted here.]"
+    calls = [wire.ToolCallPart(call.name, call.arguments, call.id) for call in message.tool_calls]
+    return wire.ModelResponse([*([wire.TextPart(message.text + mark)] if message.text else []), *calls])
+
+
+def _request_part(message: Message, ids: "_CallIds") -> wire.ModelRequestPart:
+    if message.call is None:
+        return wire.UserPromptPart(message.text)
+    text = message.text or "This call has not finished. Its outcome is unknown so far."
+    outcome = _OUTCOMES.get(message.state, "interrupted")
+    return wire.ToolReturnPart(message.call.name, text, ids.sent_as(message.call.id), outcome=outcome)
+
+
+class _CallIds:
+    """Some models use one call id twice, which other providers refuse in a history."""
+
+    def __init__(self) -> None:
+        self._used: set[str] = set()
+        self._unanswered: dict[str, list[str]] = {}
+
+    def make_unique(self, response: wire.ModelResponse) -> wire.ModelResponse:
+        for part in response.parts:
+            if isinstance(part, wire.ToolCallPart):
+                given = part.tool_call_id
+                if given in self._used:
+                    part.tool_call_id = f"{given[:30]}_{len(self._used)}"
+                self._used.add(part.tool_call_id)
+                self._unanswered.setdefault(given, []).append(part.tool_call_id)
+        return response
+
+    def sent_as(self, given: str) -> str:
+        return self._unanswered[given].pop(0)
+
+
+def imported_items(given: Any) -> list[dict[str, Any]]:
+    """A Pydantic AI message as imported history. Times are left out, so that equal histories are equal input."""
+    message = wire.ModelMessagesTypeAdapter.validate_python([given])[0]
+    if isinstance(message, wire.ModelResponse):
+        response = {field: value for field, value in _plain(message).items() if "timestamp" not in field}
+        return [{"role": "assistant", "response": response}]
+    items = []
+    for part in message.parts:
+        if isinstance(part, wire.ToolReturnPart):
+            items.append({"role": "tool", "tool_call_id": part.tool_call_id, "content": part.model_response_str()})
+        elif isinstance(part, wire.RetryPromptPart) and part.tool_name:
+            items.append({"role": "tool", "tool_call_id": part.tool_call_id, "content": part.model_response()})
+        elif isinstance(part, wire.UserPromptPart):
+            if not isinstance(part.content, str):
+                raise ValueError("it holds more than text")
+            items.append({"role": "user", "content": part.content})
+    return sorted(items, key=lambda item: item["role"] == "user")

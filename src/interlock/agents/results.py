@@ -1,0 +1,102 @@
+"""What is true of a tool call, in the words that a model is told."""
+
+from typing import NamedTuple
+
+from ..core.failures import decode_failure
+from ..core.records import Effect, Execution
+from ..core.text import shorten
+from ..core.transitions import TERMINAL
+from ..core.values import load
+from ..evidence.checkpoints import child_of
+from ..evidence.effects import contract_of, effects_of
+from ..journal.reader import Reader
+from .messages import State, as_text
+
+HANDOFF = "handoff"
+"""The provider in the contract of a call that hands the conversation over."""
+
+UNKNOWN = (
+    "The outcome of this call is unknown: it may or may not have happened. Do not assume either, and do not "
+    "repeat it. Tell the user, or look it up."
+)
+_NOT_STARTED = "This call was not started."
+_WRITE_WIDTH = 400
+
+
+class Result(NamedTuple):
+    state: State
+    text: str
+    writes: tuple[str, ...] = ()
+    child: Execution | None = None
+    handoff: bool = False
+
+
+def result_of(reader: Reader, effect: Effect | None, ended: bool) -> Result:
+    """`ended` says that the caller's execution has, so that what has not happened yet never will."""
+    if effect is None:
+        return Result("not_started", _NOT_STARTED) if ended else Result("pending", "")
+    if child := child_of(reader, effect):
+        return _of_child(reader, effect, child)
+    state, text = _of_effect(reader, effect, ended)
+    return Result(state, text, _write(reader, effect))
+
+
+def _of_effect(reader: Reader, effect: Effect, ended: bool) -> tuple[State, str]:
+    report = reader.content(effect.execution_id, effect.report_seq)
+    if effect.state == "succeeded":
+        return "done", as_text(load(report)) or '""'
+    if effect.state == "unknown":
+        return "unknown", UNKNOWN
+    if not effect.outcome_seq:
+        if not ended:
+            return "pending", ""
+        if not effect.dispatches:
+            return "not_started", _NOT_STARTED
+        if effect.operation == "query":
+            return "interrupted", "This call was interrupted before it gave a result. It changed nothing."
+        return "failed", "This call was interrupted, and is known not to have happened."
+    failure = decode_failure(report)
+    if effect.reason in ("denied", "rejected"):
+        return "refused", f"This call was refused. {failure.message}"
+    if not effect.dispatches:
+        return "not_started", f"{_NOT_STARTED} {failure.message}"
+    if effect.reason == "reported" and effect.operation == "mutation":
+        return "failed", f"The tool reported an error, which does not prove that nothing changed: {failure.message}"
+    return "failed", f"This call failed and changed nothing. {failure}"
+
+
+def _of_child(reader: Reader, effect: Effect, child: Execution) -> Result:
+    if contract_of(reader, effect).provider == HANDOFF:
+        return Result("done", f"The agent {child.program} has taken the conversation over.", (), child, True)
+    family = [child, *reader.all(Execution, "executions_below", id=child.id)]
+    below = [each for member in family for each in effects_of(reader, member) if not child_of(reader, each)]
+    writes = tuple(line for each in below for line in _write(reader, each))
+    doubtful = any(each.operation == "mutation" and each.state in ("unknown", "dispatched") for each in below)
+    listing = "".join(f"\n- {line}" for line in writes)
+    detail = reader.content(child.id, child.detail_seq)
+    if child.status == "completed":
+        warning = f"\n\nThe outcome of one of its writes is unknown:{listing}" if doubtful else ""
+        return Result("done", (as_text(load(detail)) or '""') + warning, writes, child)
+    if child.status not in TERMINAL:
+        return Result("pending", "", writes, child)
+    ending = "was cancelled" if child.status == "cancelled" else f"stopped with an error. {decode_failure(detail)}"
+    text = f"This call {ending.removesuffix('.')}." + (f" Its writes were not undone:{listing}" if writes else "")
+    if doubtful:
+        return Result("unknown", f"{text}\n{UNKNOWN}", writes, child)
+    return Result("interrupted" if child.status == "cancelled" else "failed", text, writes, child)
+
+
+def _write(reader: Reader, effect: Effect) -> tuple[str, ...]:
+    if effect.operation != "mutation":
+        return ()
+    if effect.state == "succeeded":
+        outcome = f"done, with the result {_brief(reader, effect, effect.report_seq)}"
+    elif effect.state in ("unknown", "dispatched") or effect.reason == "reported":
+        outcome = "unknown, it may or may not have happened"
+    else:
+        return ()
+    return (f"{effect.name} {_brief(reader, effect, effect.planned_seq)}: {outcome}",)
+
+
+def _brief(reader: Reader, effect: Effect, seq: int | None) -> str:
+    return shorten(reader.content(effect.execution_id, seq).decode(), _WRITE_WIDTH)
