@@ -4,7 +4,7 @@ import pytest
 from support import shop as client
 from support.executions import failure_of, only_wait, refusal
 
-from interlock import NotPerformed, ask, capability, current, spawn, step, workflow
+from interlock import NotPerformed, ask, capability, current, spawn, steers, step, workflow
 
 
 @pytest.fixture
@@ -137,6 +137,16 @@ def test_a_cancelled_execution_is_retried_from_where_it_stopped(runtime, shop, p
     retry = runtime.handle(receipt.execution_id)
     runtime.answer(only_wait(retry, "question").id, "yes")
     assert retry.result(60) == ["receipt-1", "yes", "receipt-2"]
+
+
+def test_a_retry_gets_the_steers_that_were_still_queued(runtime):
+    handle = runtime.start(workflow(lambda: [ask("Go?"), steers()], name="steerable"))
+    only_wait(handle, "question")
+    handle.steer("slower")
+    handle.cancel()
+    retry = runtime.handle(handle.retry().execution_id)
+    runtime.answer(only_wait(retry, "question").id, "yes")
+    assert retry.result(60) == ["yes", ["slower"]]
 
 
 def test_two_retries_of_one_failure_cannot_both_pay(runtime, shop, pay):

@@ -258,6 +258,8 @@ class Attempt:
         if self._news or pending == "cancel":
             self._news = False
             return False
+        if self._end and self._end[0] == "completed" and change.execution.kind == "agent" and self.history.has_steers:
+            self._end, self._restarting = None, True  # A message came after its last look. The replay takes it.
         if self.inspecting:
             lifecycle.end_inspection(change, checks_before=-math.inf if self.draining else self._started_at)
         elif self._halt:

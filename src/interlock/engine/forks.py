@@ -5,14 +5,15 @@ from typing import Any
 from ..core.errors import CommandRejected, UsageError
 from ..core.failures import decode_failure
 from ..core.records import Budget, Caller, Command, Effect, Execution, Inheritance, Twin
+from ..core.values import load
 from ..evidence.checkpoints import Cut, checkpoint_before, cut_at
 from ..evidence.effects import effect_view
 from ..evidence.usage import MEASURES
-from ..journal.change import Transaction
+from ..journal.change import Change, Transaction
 from ..journal.reader import Reader
 from . import budgets, lifecycle
 from .births import create
-from .orders import Handling
+from .orders import Handling, Order
 from .wait_changes import conclude_command
 
 
@@ -78,11 +79,23 @@ def _branch(handling: Handling, origin: Execution, checkpoint: int) -> Command:
         tx.insert(Inheritance(new_id, subject_id, turn, abandoned))
     for write in cut.at_risk:
         tx.insert(Twin(new_id, write.id))
+    if order.kind == "retry":
+        _carry_steers(origin, change, cut)
     if not origin.parent_id and (budget := tx.lookup(Budget, origin.id)):
         budgets.save_limits(tx, new_id, {name: getattr(budget, name) for name in MEASURES})
     if origin.kind == "agent" and origin.message_id:
         lifecycle.pause(change, "forked")  # So that a person can steer it before the model is called.
     return conclude_command(handling.change, handling.accept(new_id))
+
+
+def _carry_steers(origin: Execution, change: Change, cut: Cut) -> None:
+    """A retry gets the steers that were still queued, and those that went with the work that it does again."""
+    tx, kept = change.tx, {subject_id for subject_id, _ in cut.kept}
+    for steer in tx.all(Command, "commands_of_execution", execution=origin.id):
+        if steer.kind == "steer" and steer.target not in kept:
+            caller = Caller(steer.principal, steer.source, origin.tenant)
+            order = Order("steer", change.execution.id, caller, load(tx.content(origin.id, steer.accepted_seq)))
+            Handling(order, change, tx.new_id(), steer.digest).accept()
 
 
 def _check_writes(tx: Transaction, cut: Cut, acknowledged: bool | list[str]) -> None:

@@ -26,6 +26,7 @@ from ..journal.change import Transaction
 from ..journal.journal import Journal, open_store
 from ..journal.store import Store
 from ..settings import load_settings
+from .conversations import Conversation
 from .handle import Handle
 
 P = ParamSpec("P")
@@ -131,6 +132,10 @@ class Runtime:
     def handle(self, execution_id: str) -> Handle[Any]:
         """The execution with this id, or with this unique prefix of one."""
         return Handle(self, self.journal.read(lambda reader: reader.find(Execution, execution_id)).id, None)
+
+    def conversation(self, conversation_id: str | None = None) -> Conversation:
+        """The conversation with this id, or a new one."""
+        return Conversation(self, conversation_id)
 
     def executions(
         self, *, status: Status | None = None, conversation: str | None = None, limit: int = 100
