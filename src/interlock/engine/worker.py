@@ -25,6 +25,8 @@ from .programs import Program, registry
 _log = logging.getLogger("interlock")
 _PATROL_SECONDS = 0.25
 _CLAIM_BATCH = 64
+_SUSPECT_AFTER = 2
+"""Executions that lost this many workers in a row run one at a time, so that a death is blamed on its cause."""
 
 Watcher = Callable[[Effect, str], None]
 """Gets the text that running calls stream."""
@@ -316,7 +318,15 @@ class Worker:
                 room[queue] -= load
         full = dump([queue for queue, free in room.items() if free <= 0]).decode()
         admitted = []
-        for execution in db.all(Execution, "executions_due", now=db.now, full_queues=full, limit=most, **runnable):
+        on_trial = any(attempt.execution.recoveries >= _SUSPECT_AFTER for attempt in tuple(self.attempts.values()))
+        if on_trial:  # Its progress, which ends the trial, wakes nobody.
+            self._next_due = min(self._next_due, db.now + _PATROL_SECONDS)
+        where = {"now": db.now, "full_queues": full, "max_recoveries": _SUSPECT_AFTER - 1 if on_trial else None}
+        for execution in db.all(Execution, "executions_due", limit=most, **where, **runnable):
+            if execution.recoveries >= _SUSPECT_AFTER:
+                if on_trial:
+                    continue
+                on_trial = True
             if room.get(execution.queue, 1) > 0:
                 admitted.append(execution)
             if execution.queue in room:

@@ -48,6 +48,7 @@ select * from executions indexed by executions_to_resume where resume_seq is not
 select * from executions indexed by executions_due
 where wake_at <= :now and attempt_id is null and resume_seq is null and {runnable}
     and queue not in (select value from json_each(:full_queues))
+    and (:max_recoveries is null or recoveries <= :max_recoveries)
 order by priority desc, wake_at, rowid limit :limit
 
 -- name: executions_next_due
