@@ -44,9 +44,13 @@ def release(change: Change) -> None:
 
 def wait(change: Change, wake_at: float | None) -> None:
     release(change)
-    kinds: set[str] = {each.kind for each in open_waits(change)}
+    waits = open_waits(change)
+    kinds: set[str] = {each.kind for each in waits}
     if wake_at is not None and any(effect.retry_at for effect in _unsettled(change)):
         kinds.add("retry")
+    # A worker that is shutting down runs no check, and leaves it due for the next one.
+    dues = [wake_at, *(each.due_at for each in waits if each.automatic)]
+    wake_at = min((due for due in dues if due is not None), default=None)
     if reason := next((kind for kind in _REASONS if kind in kinds), None):
         change.move("waiting", reason, wake_at=wake_at)
     else:
