@@ -2,10 +2,11 @@
 
 import threading
 
-from support.executions import PATIENCE, Latch
+from support import shop as client
+from support.executions import PATIENCE, Latch, only_wait
 from support.waiting import until
 
-from interlock import Applied, Runtime, step, workflow
+from interlock import Applied, Runtime, UnknownOutcome, step, workflow
 
 
 def test_a_check_that_falls_due_during_a_shutdown_is_run_by_the_next_worker():
@@ -32,3 +33,26 @@ def test_a_check_that_falls_due_during_a_shutdown_is_run_by_the_next_worker():
     with Runtime() as second:
         second.until_idle(PATIENCE)
         assert second.handle(execution_id).snapshot().result == "receipt"
+
+
+def test_a_repeat_of_an_abandoned_write_is_held_also_once_that_is_found_to_have_happened(runtime, shop):
+    @step
+    def pay() -> str:
+        return client.pay(shop.url, "a")
+
+    @workflow
+    def stubborn():
+        try:
+            return pay()
+        except UnknownOutcome:
+            return pay()
+
+    shop.drop_next_reply()
+    handle = runtime.start(stubborn)
+    effect_id = only_wait(handle, "reconciliation").effect_id
+    handle.pause()
+    runtime.resolve(effect_id, "abandon")
+    runtime.resolve(effect_id, "applied", result="receipt-1")
+    handle.resume()
+    assert only_wait(handle, "approval").reason == "likely_duplicate"
+    assert shop.names == ["a"]

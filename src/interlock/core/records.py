@@ -167,7 +167,7 @@ class Effect(Record, frozen=True):
     """Some dispatch may have happened."""
     abandoned: bool = False
     unheard: bool = False
-    """The caller stopped waiting while this write was under way."""
+    """The caller never learns how this write ended: it stopped waiting, or the write was abandoned."""
     first_dispatched_at: float | None = None
     retry_at: float | None = None
     updated_at: float = 0.0

@@ -173,7 +173,7 @@ def settle_unknown(
         change.emit("effect_failed", effect.id, reason=verdict)
         effect = change.put_effect(effect, state="failed", reason=verdict, doubtful=False, failures=0, retry_at=None)
     elif not effect.outcome_seq:
-        effect = change.put_effect(effect, abandoned=True, outcome_seq=change.seq, retry_at=None)
+        effect = change.put_effect(effect, abandoned=True, unheard=True, outcome_seq=change.seq, retry_at=None)
     if wait := open_wait_at(change, effect.position):
         state: Any = "answered" if wait.kind == "reconciliation" else "closed"
         settle_wait(change, wait, state, by=by, command_id=command_id)
