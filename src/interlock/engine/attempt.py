@@ -227,7 +227,7 @@ class Attempt:
         """Stops at once for a cancel or an eviction. True if it did."""
         if self.execution.pending != "cancel" and not self.evicted:
             return False
-        flights = tuple(self.scheduler.flights)
+        flights = sorted(self.scheduler.flights, key=lambda flight: (flight.effect.planned_seq, flight.deadline))
         streamed = {flight.effect.id: "".join(flight.streamed) for flight in flights}
         self.commit(lambda change: recovery.interrupt(change, self.worker.settings, "shutdown", None, streamed))
         for flight in flights:
