@@ -4,7 +4,7 @@ import threading
 import time
 
 import pytest
-from support.executions import events
+from support.executions import events, receipt_of
 from support.fleet import Hold
 from support.payments import approved_payment, asked_payment, live_payment, payroll, steered
 from support.waiting import until
@@ -36,6 +36,17 @@ def test_the_question_of_a_running_query_is_closed_and_asked_again(fleet, shop):
     client.answer(again.id, "asked")
     handle.result(60)
     assert shop.names == ["asked"]
+
+
+def test_a_question_that_nobody_answers_does_not_hold_up_the_recovery_of_another(fleet, shop):
+    client, asked = fleet.client, set()
+    for _ in range(2):
+        client.start(live_payment, shop.url)
+    for _ in range(3):
+        worker = fleet.worker()
+        until(lambda: len({wait.id for wait in client.inbox()} - asked) == 2)
+        asked.update(wait.id for wait in client.inbox())
+        fleet.kill(worker)
 
 
 ARGUMENTS = {
@@ -124,9 +135,10 @@ def test_a_steer_just_before_a_kill_stays_visibly_queued_and_is_applied_once(fle
     receipt = handle.steer("Hurry.")
     fleet.kill(worker)
 
-    def state():
-        return next(each.state for each in handle.snapshot().receipts if each.command_id == receipt.command_id)
-
-    assert state() == "accepted"
+    assert receipt_of(handle, receipt).state == "accepted"
     fleet.work_until_idle()
-    assert (handle.result(0), state(), len(events(handle, "system_interrupted"))) == (heard, "applied", 1)
+    assert (handle.result(0), receipt_of(handle, receipt).state, len(events(handle, "system_interrupted"))) == (
+        heard,
+        "applied",
+        1,
+    )

@@ -66,7 +66,7 @@ class Attempt:
         self.draining = False
         self.evicted = False
         """The worker's grace period is over."""
-        self._started_at = worker.host.now()
+        self.started_at = worker.host.now()
         self._loaded = self._held_back = self._restarting = self._news = False
         self._halt: Incompatible | None = None
         self._end: tuple[Status, str | None, bytes] | None = None
@@ -261,7 +261,7 @@ class Attempt:
         if self._end and self._end[0] == "completed" and change.execution.kind == "agent" and self.history.has_steers:
             self._end, self._restarting = None, True  # A message came after its last look. The replay takes it.
         if self.inspecting:
-            lifecycle.end_inspection(change, checks_before=-math.inf if self.draining else self._started_at)
+            lifecycle.end_inspection(change, checks_before=-math.inf if self.draining else self.started_at)
         elif self._halt:
             lifecycle.pause(change, self._halt.code, str(self._halt))
         elif self._end:

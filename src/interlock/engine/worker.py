@@ -27,6 +27,8 @@ _PATROL_SECONDS = 0.25
 _CLAIM_BATCH = 64
 _SUSPECT_AFTER = 2
 """Executions that lost this many workers in a row run one at a time, so that a death is blamed on its cause."""
+_TRIAL_SECONDS = 3.0
+"""The longest that one of them keeps the others waiting, since its call may be slow or may ask a person."""
 
 Watcher = Callable[[Effect, str], None]
 """Gets the text that running calls stream."""
@@ -318,7 +320,10 @@ class Worker:
                 room[queue] -= load
         full = dump([queue for queue, free in room.items() if free <= 0]).decode()
         admitted = []
-        on_trial = any(attempt.execution.recoveries >= _SUSPECT_AFTER for attempt in tuple(self.attempts.values()))
+        on_trial = any(
+            attempt.execution.recoveries >= _SUSPECT_AFTER and db.now - attempt.started_at < _TRIAL_SECONDS
+            for attempt in tuple(self.attempts.values())
+        )
         if on_trial:  # Its progress, which ends the trial, wakes nobody.
             self._next_due = min(self._next_due, db.now + _PATROL_SECONDS)
         where = {"now": db.now, "full_queues": full, "max_recoveries": _SUSPECT_AFTER - 1 if on_trial else None}
