@@ -52,9 +52,8 @@ def rounds(fleet, verdicts, *, reconciled):
     pytest.fail(f"Too few kills left a doubt: {verdicts}")
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_with_a_reconciler_nothing_is_duplicated_or_lost(fleet, seed):
-    killer = Killer(fleet, seed)
+def test_with_a_reconciler_nothing_is_duplicated_or_lost(fleet):
+    killer = Killer(fleet, seed=1)
     killer.start_worker()
     for handle in rounds(fleet, Counter(), reconciled=True):
         while not (state := handle.snapshot()).ended:

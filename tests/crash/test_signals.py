@@ -113,3 +113,17 @@ def test_a_step_that_kills_its_worker_stops_being_retried_and_says_so(fleet, sho
     handle.resume()
     fleet.work_until_idle(INTERLOCK_MAX_RECOVERIES="2", CURED="1")
     assert handle.snapshot().status == "completed"
+
+
+def test_a_step_that_kills_its_worker_does_not_strand_the_executions_beside_it(fleet, shop):
+    shop.after_write = hold = Hold("a")
+    bystander = fleet.client.start(payroll, shop.url, ["a", "b"])
+    worker = fleet.worker()
+    hold.reached()
+    culprit = fleet.client.start(poisoned, shop.url)
+    assert worker.wait(60) == -signal.SIGKILL
+    hold.release()
+    until(lambda: fleet.launch("--until-idle", INTERLOCK_MAX_RECOVERIES="2").wait(120) == 0, 150)
+    assert culprit.snapshot().reason == "recovery_limit"
+    assert bystander.snapshot().status == "completed"
+    assert [name for name in shop.names if name != "poison"] == ["a", "b"]

@@ -9,16 +9,7 @@ import apsw
 from interlock import Runtime
 from interlock.core.records import Lease
 from support import shop as shop_client
-from support.processes import TESTS
 from support.waiting import until
-
-_WORKER = """
-import signal, sys, threading, interlock, support.payments
-stop = threading.Event()
-signal.signal(signal.SIGTERM, lambda *_: stop.set())
-with interlock.Runtime() as runtime:
-    runtime.until_idle() if "--until-idle" in sys.argv else stop.wait()
-"""
 
 
 class Fleet:
@@ -29,7 +20,7 @@ class Fleet:
         self.path = processes.folder / self.client.settings.db
 
     def launch(self, *arguments, app="payments", **variables):
-        return self.processes.start("-c", _WORKER, str(TESTS / "support" / f"{app}.py"), *arguments, **variables)
+        return self.processes.start("-m", "interlock", "worker", f"support.{app}", *arguments, **variables)
 
     def worker(self, **options):
         """Returns once it is at work."""

@@ -35,13 +35,9 @@ def approved_payment(url: str) -> str:
     return pay_if_approved(url, "approved")
 
 
-def whom() -> str:
-    return ask("Whom?")
-
-
 @workflow
 def asked_payment(url: str) -> str:
-    return pay(url, whom())
+    return pay(url, ask("Whom?"))
 
 
 @step(operation="query")
