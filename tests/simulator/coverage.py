@@ -47,6 +47,10 @@ BRANCHES = (
     "wait_settled budget answered",
     "wait_settled timer closed",
     "status_changed waiting retry",
+    # Agents.
+    "model call",
+    "status_changed paused forked",
+    "turn queued behind another",
     # Commands.
     "status_changed cancelling",
     "status_changed paused step",

@@ -47,9 +47,11 @@ class People:
         self._random = simulation.random("people")
         self._numbers = itertools.count()
         self._branchings = 0
+        agents = self._random.choice([0, 0, 0.5, 1])
         for key in "abc"[: self._random.choice([1, 1, 2, 3])]:
-            self.plans[key] = plan = plans.random_plan(self._random, key)
+            self.plans[key] = plan = plans.random_plan(self._random, key, self._random.random() < agents)
             self.nodes |= {node.tag: node for node in plan.walk()}
+        self._conversation = self._random.choice([None, "shared"])
         self._budget = {"effects": self._random.randint(1, 4)} if self._random.random() < 0.1 else None
 
     def saved_decisions(self):
@@ -82,7 +84,7 @@ class People:
         self._errand(self._tidy_up)
 
     def _start(self, runtime, key):
-        options = runtime.options(key=key, budget=self._budget)
+        options = runtime.options(key=key, conversation=self._conversation, budget=self._budget)
         self._simulation.durability.started(key, options.start(*programs.start_of(self.plans[key])).id)
 
     def _look(self, runtime):

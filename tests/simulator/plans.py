@@ -4,11 +4,9 @@ import itertools
 
 import msgspec
 
-WRITES = (
-    *("plain", "plain", "checked", "checked", "keyed", "keyed_checked", "keyed_brief", "natural"),
-    *("guarded", "guarded_checked", "guarded_keyed_hasty", "manual", "asking"),
-)
-"""The services that change something. `programs` reads each one's contract from the words of its name."""
+CAPABILITIES = ("guarded", "guarded_checked", "guarded_keyed_hasty", "manual")
+WRITES = (*("plain", "checked") * 2, "keyed", "keyed_checked", "keyed_brief", "natural", "asking", *CAPABILITIES)
+"""The services that change something. `steps` reads each one's contract from the words of its name."""
 
 _LEAVES = {"write": 10, "insist": 1, "query": 3, "sleep": 2, "ask": 2, "signal": 1, "steers": 1.5, "random": 0.5}
 _GROUPS = {"sequence": 3, "parallel": 3, "nested": 1, "child": 1.5, "spawn": 1, "detach": 0.5, "finally": 1}
@@ -46,7 +44,7 @@ def encode(node):
 decode = msgspec.json.Decoder(Node).decode
 
 
-def random_plan(random, prefix):
+def random_plan(random, prefix, for_agent):
     tags = (f"{prefix}{number}" for number in itertools.count())
 
     # Each plan has favourites, so that some are thick with races and others with questions.
@@ -61,6 +59,17 @@ def random_plan(random, prefix):
         is_async = random.random() < 0.6 if is_async is None else is_async
         return Node("sequence", next(tags), is_async=is_async, parts=several(depth, is_async, 1))
 
+    def agent(depth):
+        def call():
+            if depth < 2 and random.random() < 0.15:
+                return Node("child", next(tags), parts=[root(depth + 2)])
+            return leaf(True, {kind: _LEAVES[kind] for kind in ("write", "insist", "query")}, CAPABILITIES)
+
+        def round():
+            return Node("round", next(tags), parts=[call() for _ in range(random.randint(1, 3))])
+
+        return Node("agent", next(tags), parts=[round() for _ in range(random.randint(1, 2))])
+
     def several(depth, in_async, least):
         return [node(depth + 1, in_async) for _ in range(random.randint(least, 3 if depth < 2 else 2))]
 
@@ -68,7 +77,9 @@ def random_plan(random, prefix):
         if random.random() > nesting / depth or depth > 3:
             return leaf(in_async)
         made = Node(pick(_GROUPS | _ASYNC_GROUPS if in_async else _GROUPS), next(tags))
-        if made.kind in OWN_EXECUTION:
+        if made.kind == "spawn" and random.random() < 0.3:
+            made.parts = [agent(depth + 1)]
+        elif made.kind in OWN_EXECUTION:
             # Called directly, a child is awaited or not as its own workflow is async or not.
             made.parts = [root(depth + 1, in_async if made.kind == "child" else None)]
         elif made.kind == "thread":
@@ -85,8 +96,8 @@ def random_plan(random, prefix):
             made.limit = random.choice([None, None, 1, 2])
         return made
 
-    def leaf(in_async):
-        made = Node(pick(_LEAVES), next(tags))
+    def leaf(in_async, kinds=_LEAVES, services=services):
+        made = Node(pick(kinds), next(tags))
         if made.kind in ("write", "insist", "query"):
             made.service = "query" if made.kind == "query" else random.choice(services)
             made.is_async = in_async and random.random() < 0.85
@@ -97,4 +108,4 @@ def random_plan(random, prefix):
             made.seconds = random.choice([None, None, 0.3, 2.0])
         return made
 
-    return root(0)
+    return agent(0) if for_agent else root(0)

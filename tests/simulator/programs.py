@@ -1,4 +1,4 @@
-"""The application: steps that call the world, and two workflows that carry out a plan.
+"""Two workflows that carry out a plan, one a `def` and one an `async def`.
 
 A workflow returns what each node of its plan came to, by tag.
 """
@@ -8,9 +8,10 @@ import functools
 
 import interlock
 from interlock import Denied, ExecutionFailed, Expired, NotPerformed, Reported, UnknownOutcome, aio, current
+from interlock.agents.errors import ModelUnavailable
 
-from . import plans
-from .world import SETTLE, SHORT_KEY_LIFETIME, TIMEOUT, Call
+from . import agent, plans
+from .steps import OPERATIONS, simulation
 
 _LABELS = {
     Denied: "denied",
@@ -20,6 +21,7 @@ _LABELS = {
     Reported: "reported",
     ConnectionError: "unreachable",
     TimeoutError: "unreachable",
+    ModelUnavailable: "unreachable",
     ExecutionFailed: "cancelled",
 }
 _SETBACKS = tuple(_LABELS)
@@ -29,73 +31,8 @@ class Broken(Exception):
     """The one way in which a plan may fail."""
 
 
-def _simulation():
-    return current()._attempt.host.simulation
-
-
-def _request(kind, service, tag):
-    here = current()
-    call = Call(service, tag, here.execution_id, here.effect_id, here._effect.dispatches, here.idempotency_key)
-    return getattr(_simulation().world, kind)(call)
-
-
-def _body(kind, service, is_async):
-    asks = service == "asking" and kind == "write"
-
-    def blocking(tag: str) -> str:
-        if asks:
-            interlock.ask(tag)
-        request = _request(kind, service, tag)
-        try:
-            while True:
-                _simulation().kernel.block(next(request))
-        except StopIteration as reply:
-            return reply.value
-
-    async def awaiting(tag: str) -> str:
-        if asks:
-            await aio.ask(tag)
-        request = _request(kind, service, tag)
-        try:
-            while True:
-                await asyncio.sleep(next(request))
-        except StopIteration as reply:
-            return reply.value
-        finally:
-            request.close()
-
-    return awaiting if is_async else blocking
-
-
-def _operation(service, is_async):
-    words = service.split("_")
-    options = {"name": service, "timeout": TIMEOUT, "settle": SETTLE, "retries": 2}
-    for word, terms in {
-        "query": {"operation": "query"},
-        "keyed": {"idempotency": "key"},
-        "natural": {"idempotency": "natural"},
-        "brief": {"key_lifetime": SHORT_KEY_LIFETIME},
-        "hasty": {"approval_timeout": 1.5},
-        "manual": {"requires_human": True},
-    }.items():
-        if word in words:
-            options |= terms
-    decorator = interlock.capability if words[0] in ("guarded", "manual") else interlock.step
-    operation = decorator(_body("read" if service == "query" else "write", service, is_async), **options)
-    if "checked" in words:
-        operation.reconciler(_body("look_up", service, is_async))
-    return operation
-
-
-_OPERATIONS = {
-    (service, is_async): _operation(service, is_async)
-    for service in ("query", *plans.WRITES)
-    for is_async in (False, True)
-}
-
-
 def _saw(node, value):
-    _simulation().outcomes.program_saw(current().execution_id, node, value)
+    simulation().outcomes.program_saw(current().execution_id, node, value)
     return {node.tag: value}
 
 
@@ -116,12 +53,12 @@ def _merged(results):
 def _leaf(node):
     match node.kind:
         case "write" | "query":
-            return _OPERATIONS[node.service, False](node.tag)
+            return OPERATIONS[node.service, False](node.tag)
         case "insist":
             try:
-                return _OPERATIONS[node.service, False](node.tag)
+                return OPERATIONS[node.service, False](node.tag)
             except (UnknownOutcome, Reported):
-                return _OPERATIONS[node.service, False](node.tag)
+                return OPERATIONS[node.service, False](node.tag)
         case "sleep":
             return interlock.sleep(node.seconds)
         case "ask":
@@ -175,12 +112,12 @@ def _parallel(node):
 async def _async_leaf(node):
     match node.kind:
         case "write" | "query" if node.is_async:
-            return await _OPERATIONS[node.service, True](node.tag)
+            return await OPERATIONS[node.service, True](node.tag)
         case "insist" if node.is_async:
             try:
-                return await _OPERATIONS[node.service, True](node.tag)
+                return await OPERATIONS[node.service, True](node.tag)
             except (UnknownOutcome, Reported):
-                return await _OPERATIONS[node.service, True](node.tag)
+                return await OPERATIONS[node.service, True](node.tag)
         case "sleep":
             return await asyncio.sleep(node.seconds)
         case "ask":
@@ -275,8 +212,11 @@ async def async_workflow(plan: str) -> dict:
 
 _as_child = interlock.capability(blocking_workflow, operation="query")
 _as_async_child = interlock.capability(async_workflow, operation="query")
+_agent = agent.build([_as_child, _as_async_child])
 
 
 def start_of(plan):
     """The program and the argument that carry out a plan."""
+    if plan.kind == "agent":
+        return _agent, plans.encode(plan)
     return async_workflow if plan.is_async else blocking_workflow, plans.encode(plan)

@@ -33,6 +33,7 @@ class Liveness:
             accounted_for = row.worker_id
         elif row.status in ("queued", "recovering"):
             accounted_for = row.wake_at or row.reason
+            self._simulation.reached["turn queued behind another"] += row.reason == "behind"
         elif row.status == "waiting" and row.reason == "retry":
             accounted_for = row.wake_at
         elif row.status == "waiting":

@@ -24,13 +24,21 @@ class Outcomes:
             return  # Finding none leaves no record.
         if (first := self._seen.setdefault((execution_id, node.tag), value)) != value:
             self._violation("replay", f"{execution_id[:6]} saw {node.tag} as {first!r}, and on replay as {value!r}")
+        self.check_true(execution_id, node, value)
+
+    def model_was_shown(self, call_ids, result_ids):
+        self._simulation.note("model call", result_ids)
+        if sorted(call_ids) != sorted(result_ids):
+            self._violation("result", f"a model was shown the calls {call_ids} with results for {result_ids}")
+
+    def check_true(self, execution_id, node, value):
         if not self._is_true(execution_id, node, value):
             checker = "answer" if node.kind in ("ask", "signal") else "result"
             self._violation(checker, f"{execution_id[:6]} saw {node} as {value!r}, which is not what happened")
 
     def _is_true(self, execution_id, node, value):
         simulation = self._simulation
-        if node.kind not in ("write", "insist", "query", "ask", "signal", "steers"):
+        if node.kind not in ("write", "insist", "query", "ask", "signal", "steers", "agent"):
             return True
         if node.kind == "query":
             return value == "unreachable" or (value in simulation.world.readings and value.startswith(f"{node.tag}="))
@@ -42,7 +50,7 @@ class Outcomes:
             for each in simulation.people.saved_decisions()
             if (each.wait.execution_id if each.wait else each.target) in line
         ]
-        if node.kind == "steers":
+        if node.kind in ("steers", "agent"):
             return len(set(value)) == len(value) and set(value) <= {each.payload.get("text") for each in decisions}
         about = [each for each in decisions if node.tag in (each.tag, each.payload.get("name"))]
         match value:
@@ -63,13 +71,23 @@ class Outcomes:
             "join contents input on input.execution_id = id and input.seq = 1 "
             "join contents detail on detail.execution_id = id and detail.seq = detail_seq order by executions.rowid"
         ):
-            result = json.loads(detail)
-            if status == "failed" and result["type"] != "Broken":
+            result, given = json.loads(detail), json.loads(given)
+            plan = plans.decode(given.get("plan") or given["prompt"])
+            may_fail_with = ("ModelUnavailable", "TimeoutError") if plan.kind == "agent" else ("Broken",)
+            if status == "failed" and result["type"] not in may_fail_with:
                 self._violation("result", f"{execution_id[:6]} failed:\n{result.get('traceback') or result}")
+            elif status == "completed" and plan.kind == "agent":
+                self._check_result(execution_id, plan, reply := json.loads(result))
+                self._check_steers(execution_id, reply[plan.tag])
             elif status == "completed":
-                self._check_result(execution_id, plans.decode(json.loads(given)["plan"]), result)
+                self._check_result(execution_id, plan, result)
             elif status == "cancelled" and not self._was_cancelled(execution_id):
                 self._violation("result", f"{execution_id[:6]} is cancelled, and nobody asked for that")
+
+    def _check_steers(self, execution_id, heard):
+        for each in self._simulation.people.saved_decisions():
+            if (each.kind, each.target) == ("steer", execution_id) and each.payload["text"] not in heard:
+                self._violation("result", f"{execution_id[:6]} completed, and its model never heard {each.id}")
 
     def _was_cancelled(self, execution_id):
         targets = {each.target for each in self._simulation.people.saved_decisions() if each.kind == "cancel"}
@@ -120,7 +138,7 @@ def _needed(node, result):
         if (winner := result.get(node.tag)) is not None:
             yield from _needed(node.parts[winner], result)
     elif node.parts and node.kind not in plans.OWN_EXECUTION:
-        if node.kind in ("parallel", "pool"):
+        if node.kind in ("parallel", "pool", "agent"):
             yield node
         for part in node.parts:
             yield from _needed(part, result)
