@@ -6,7 +6,8 @@ from support import shop as client
 from support.executions import PATIENCE, Latch, only_wait
 from support.waiting import until
 
-from interlock import Applied, Runtime, UnknownOutcome, step, workflow
+from interlock import Applied, Runtime, UnknownOutcome, parallel, step, workflow
+from interlock.testing import FakeClock, TemporaryRuntime
 
 
 def test_a_check_that_falls_due_during_a_shutdown_is_run_by_the_next_worker():
@@ -56,3 +57,23 @@ def test_a_repeat_of_an_abandoned_write_is_held_also_once_that_is_found_to_have_
     handle.resume()
     assert only_wait(handle, "approval").reason == "likely_duplicate"
     assert shop.names == ["a"]
+
+
+def test_a_branch_does_not_lose_its_turn_to_time_in_which_the_worker_stood_still():
+    latch, order = Latch(), []
+
+    @workflow
+    def both():
+        parallel({"first": lambda: (latch(), order.append("first")), "second": lambda: order.append("second")})
+
+    with TemporaryRuntime(clock=FakeClock(frozen=True)) as runtime:
+        handle = runtime.start(both)
+        latch.reached()
+        runtime.clock.jump(60)
+        [attempt] = runtime.worker.attempts.values()
+        with attempt.scheduler.lock:
+            attempt.scheduler._work()
+            running = len(attempt.scheduler._active)
+        latch.open()
+        handle.result(PATIENCE)
+    assert (running, order) == (1, ["first", "second"])

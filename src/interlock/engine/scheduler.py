@@ -92,7 +92,7 @@ class Scheduler:
         self._strands = {self.root}
         self._active = {self.root}
         self._holder: Strand | None = self.root
-        self._held_since = host.now()
+        self._held_for, self._looked_at = 0.0, host.now()
         self._runnable: deque[Pending] = deque()
         self._held: dict[Pending, float | None] = {}
         self._woken: deque[Pending] = deque()
@@ -317,7 +317,7 @@ class Scheduler:
     def _deliver(self) -> bool:
         if not self._outcomes or self.frozen:
             return False
-        if self._holder is not None and self._host.now() - self._held_since < self._host.patience_seconds:
+        if self._holder is not None and not self._holder_blocks():
             return False
         pending = heapq.heappop(self._outcomes)[2]
         strand = pending.strand
@@ -327,10 +327,17 @@ class Scheduler:
             strand.inbox.append(pending)
         if strand.awaited is pending or (strand.awaited is None and strand not in self._active):
             strand.awaited = None
-            self._holder, self._held_since = strand, self._host.now()
+            self._holder, self._held_for, self._looked_at = strand, 0.0, self._host.now()
             self._active.add(strand)
             self._rouse(strand)
         return True
+
+    def _holder_blocks(self) -> bool:
+        """A long gap between two looks does not count: the store or the whole process stood still, not the code."""
+        now = self._host.now()
+        self._held_for += min(now - self._looked_at, 2 * self._host.poll_seconds)
+        self._looked_at = now
+        return self._held_for >= self._host.patience_seconds
 
     def _rouse(self, strand: Strand) -> None:
         if strand.asleep:
