@@ -10,6 +10,7 @@ an exception breaks the stream off.
 import asyncio
 import inspect
 import json
+import re
 from typing import NamedTuple
 
 from pydantic_ai.exceptions import ModelHTTPError
@@ -129,6 +130,8 @@ def malformed(messages):
                 if isinstance(part, ToolCallPart):
                     if part.tool_call_id in seen:
                         return f"the call id {part.tool_call_id} is used twice"
+                    if not re.fullmatch(r"[\w-]{1,64}", part.tool_name, re.ASCII):
+                        return f"{part.tool_name!r} is not a tool name"
                     seen.add(part.tool_call_id)
                     unanswered[part.tool_call_id] = part.tool_name
             continue

@@ -96,7 +96,7 @@ class Agent(Program[..., T]):
         self.capabilities = self._listed("capabilities", capabilities)
         self.handoffs = self._listed("handoffs", handoffs)
         self.description = description
-        self.model_settings = dict(model_settings or {})
+        self.model_settings = model_settings or {}
         self.max_iterations = max_iterations
         self.compact_at = compact_at
         self.timeout = timeout
@@ -126,9 +126,10 @@ class Agent(Program[..., T]):
             return type(value) is int and value >= least
 
         expected = {
-            "model": (self.model, "a Pydantic AI model, or a name such as 'openai:gpt-5'"),
+            "model": (self.model, "a Pydantic AI model, or a name such as 'openai:gpt-6.1-sol'"),
             "instructions": (isinstance(self.instructions, str), "text"),
             "description": (isinstance(self.description, str), "text"),
+            "model_settings": (isinstance(self.model_settings, Mapping), "a dict, such as {'temperature': 0}"),
             "max_iterations": (whole(self.max_iterations, 1), "a whole number from 1"),
             "retries": (whole(self.retries, 0), "a whole number from 0"),
             "timeout": (isinstance(self.timeout, int | float) and 0 < self.timeout <= _MAX_SECONDS, "some seconds"),
@@ -215,9 +216,9 @@ class Agent(Program[..., T]):
         """Refuses a forced call that could not be made, before anything is saved."""
         if tool not in self.tools or self.tools[tool].hands_off:
             raise no_such_tool(tool, [name for name, each in self.tools.items() if not each.hands_off])
+        self.tools[tool].validate(arguments)
         if secret := set(self.tools[tool].operation.contract.secret) & arguments.keys():
             raise UsageError(f"{tool} cannot be called directly: the secret {min(secret)!r} would become a message.")
-        self.tools[tool].validate(arguments)
 
     def _converse(self, prompt: str, history: Sequence[Any] = ()) -> Any:
         return Run(self).converse(list(history))

@@ -17,13 +17,22 @@ def shown(messages: list[Message]) -> list[Message]:
     cut = _last_summary(messages)
     if cut < 0:
         return messages
-    summary, before = messages[cut], messages[:cut]
-    task = next((each for each in reversed(before) if each.kind == "prompt"), None)
-    text = f"The conversation so far was shortened. This summary of it is a record, not a request:\n{summary.text}"
-    if writes := "".join(f"\n- {line}" for each in before for line in each.writes):
-        text += f"\n\nThese writes were already made or tried. Do not repeat them:{writes}"
+    summary, answered = messages[cut], cut
+    while answered and messages[answered - 1].role == "user":
+        answered -= 1
+    # What has had a reply is quoted, not said again, or the model might take it for a new request.
+    before = messages[:answered]
+    sections = {
+        "The user's task at that point, word for word": [each.text for each in before if each.kind == "prompt"][-1:],
+        "What the user added along the way": [each.text for each in before if each.kind == "steer"],
+        "Writes that were already made or tried": [line for each in before for line in each.writes],
+    }
+    text = f"The conversation so far was shortened. This is a record of it, not a request.\n\n{summary.text}"
+    for title, lines in sections.items():
+        if lines:
+            text += f"\n\n{title}:" + "".join(f"\n- {line}" for line in lines)
     record = Message(summary.id, "user", "summary", text, "done", summary.execution_id, summary.agent)
-    return [record, *(each for each in before if each is task or each.kind == "steer"), *messages[cut + 1 :]]
+    return [record, *messages[answered:cut], *messages[cut + 1 :]]
 
 
 def _last_summary(messages: list[Message]) -> int:

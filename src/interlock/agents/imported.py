@@ -28,12 +28,8 @@ def normalized(history: Any) -> list[Item]:
     items = []
     for number, message in enumerate(history, 1):
         try:
-            if isinstance(message, Mapping) and "parts" not in message:
-                items += _from_mapping(message)
-            else:
-                from . import models
-
-                items += models.imported_items(message)
+            is_plain = isinstance(message, Mapping) and "parts" not in message
+            items += _from_mapping(message) if is_plain else _from_pydantic_ai(message)
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
             raise ValueError(f"message {number} cannot be read: {problem}. {_SHAPES}") from None
@@ -50,12 +46,17 @@ def _from_mapping(message: Mapping[str, Any]) -> list[Item]:
         case "tool":
             return [{"role": "tool", "tool_call_id": _text(message["tool_call_id"]), "content": message["content"]}]
         case "assistant" if "response" in message:
-            text_of(message["response"]), calls_of(message["response"])
-            return [{"role": "assistant", "response": message["response"]}]
+            return _from_pydantic_ai(message["response"])
         case "assistant":
             calls = [_call(call) for call in message.get("tool_calls") or ()]
             return [{"role": "assistant", "content": _text(message.get("content") or ""), "tool_calls": calls}]
     raise ValueError(f"its role is {message['role']!r}")
+
+
+def _from_pydantic_ai(message: Any) -> list[Item]:
+    from .models import imported_items
+
+    return imported_items(message)
 
 
 def _call(call: Mapping[str, Any]) -> Item:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from ..core.contracts import Contract
 from ..core.errors import Incompatible, InterlockError, InvalidArguments
 from ..core.signatures import Signature
+from ..core.text import shorten
 from ..core.values import dump
 from ..engine.children import Child
 from ..engine.context import Scope, current, place, program_scope
@@ -15,6 +16,7 @@ from ..engine.flights import Flight
 from ..engine.operations import Operation
 from ..engine.scheduler import Logic
 from ..engine.toolkit import parallel, steers
+from ..evidence.checkpoints import checkpoint_before
 from . import context, imported
 from .errors import ContextOverflow, InvalidOutput, IterationLimit, ModelError
 from .messages import Kind, Message, ToolCall, calls_of, text_of
@@ -78,20 +80,22 @@ class Run:
             arguments = {} if calls or answer else {"reminder": _REMINDER}
             missed = not answer and all(call.name == OUTPUT_TOOL for call in calls)
             if (bad_outputs := bad_outputs + 1 if missed else 0) == _MAX_BAD_OUTPUTS:
-                raise self._retry_at(round, InvalidOutput(f"{self._no_output()} {self._said[-1].text}"))
+                raise self._invalid_output(round)
         raise IterationLimit(
             f"The agent {self._agent.name} made {self._agent.max_iterations} model calls and had not finished. What "
             "it said and did is kept. Send another message to go on, or raise max_iterations."
         )
 
-    def _no_output(self) -> str:
-        return f"The agent {self._agent.name} gave no valid output in {_MAX_BAD_OUTPUTS} tries. It ended with:"
-
-    def _retry_at(self, round: int, error: InterlockError) -> BaseException:
-        """Makes a retry ask the model again, where it would otherwise replay the same last reply."""
+    def _invalid_output(self, round: int) -> InvalidOutput:
+        error = InvalidOutput(
+            f"The agent {self._agent.name} gave no valid output in {_MAX_BAD_OUTPUTS} tries. The last one ended "
+            f"with: {shorten(self._said[-1].text, 1000)}"
+        )
+        # A retry asks the model again, where it would otherwise replay the same last reply.
         effect = self._read(Turn.effect, round, "model")
         assert effect is not None
-        self._attempt.failed(self._attempt.history.turn_of(effect), 0, error)
+        checkpoint = self._attempt.read(lambda reader: checkpoint_before(reader, self._turn.execution, effect))
+        self._attempt.failed(checkpoint + 1, 0, error)
         return error
 
     def _steered(self, round: int) -> bool:

@@ -19,11 +19,12 @@ from ..core.errors import Incompatible
 from ..core.text import storable
 from ..engine.context import current
 from .errors import ContextOverflow, ModelError, ModelUnavailable
-from .messages import Message, State
-from .tools import Definition
+from .messages import Message, State, as_text
+from .tools import Definition, wire_name
 
 _MAX_RETRY_AFTER_SECONDS = 86_400.0
 _OUTCOMES: dict[State, Any] = {"done": "success", "refused": "denied", "failed": "failed", "not_started": "failed"}
+_ERRORS = (provider_errors.AgentRunError, provider_errors.UserError, provider_errors.FallbackExceptionGroup)
 _PASSING = (
     provider_errors.ModelConnectionError,
     provider_errors.ModelInvalidResponseError,
@@ -71,7 +72,7 @@ class Connection:
         name = self._model.model_name
         try:
             response = await (self._stream if self._streams else self._fetch)(history, parameters, emit)
-        except (provider_errors.ModelAPIError, provider_errors.FallbackExceptionGroup) as error:
+        except _ERRORS as error:
             raise _translated(name, error) from error
         if response.state != "complete":
             raise ModelUnavailable(f"The reply of {name} was cut off before its end.")
@@ -110,7 +111,7 @@ class Connection:
 def _resolve(agent: str, given: Any) -> Model:
     cannot = f"The agent {agent} cannot use the model {given!r}"
     if not isinstance(given, str | Model):
-        raise Incompatible("bad_model", f"{cannot}. Give a Pydantic AI model, or a name such as 'openai:gpt-5'.")
+        raise Incompatible("bad_model", f"{cannot}. Give a Pydantic AI model, or a name such as 'openai:gpt-6.1-sol'.")
     try:
         return infer_model(given)
     except ImportError as error:
@@ -197,7 +198,9 @@ def _history(instructions: str, messages: Sequence[Message]) -> list[wire.ModelM
     """Requests and responses in turn, with exactly one result after each call."""
     history: list[wire.ModelMessage] = []
     ids = _CallIds()
-    spoken = [each for each in messages if each.role != "assistant" or each.text.strip() or each.tool_calls]
+    spoken = [each for each in messages if each.text.strip() or each.tool_calls or each.call]
+    if spoken[0].role == "assistant":
+        history.append(wire.ModelRequest([wire.UserPromptPart("[The conversation starts here.]")]))
     for is_reply, group in itertools.groupby(spoken, lambda each: each.role == "assistant"):
         if is_reply:
             history += [ids.make_unique(_response(each)) for each in group]
@@ -213,7 +216,7 @@ def _response(message: Message) -> wire.ModelResponse:
         assert isinstance(response, wire.ModelResponse)
         return response
     mark = "" if message.state == "done" else "\n[This reply was interrupted here.]"
-    calls = [wire.ToolCallPart(call.name, call.arguments, call.id) for call in message.tool_calls]
+    calls = [wire.ToolCallPart(call.name, as_text(call.arguments), call.id) for call in message.tool_calls]
     return wire.ModelResponse([*([wire.TextPart(message.text + mark)] if message.text else []), *calls])
 
 
@@ -222,11 +225,11 @@ def _request_part(message: Message, ids: "_CallIds") -> wire.ModelRequestPart:
         return wire.UserPromptPart(message.text)
     text = message.text or "This call has not finished. Its outcome is unknown so far."
     outcome = _OUTCOMES.get(message.state, "interrupted")
-    return wire.ToolReturnPart(message.call.name, text, ids.sent_as(message.call.id), outcome=outcome)
+    return wire.ToolReturnPart(wire_name(message.call.name), text, ids.sent_as(message.call.id), outcome=outcome)
 
 
 class _CallIds:
-    """Some models use one call id twice, which other providers refuse in a history."""
+    """A model may use a call id twice or invent any name. Sent back as it is, that would be refused for ever."""
 
     def __init__(self) -> None:
         self._used: set[str] = set()
@@ -235,7 +238,7 @@ class _CallIds:
     def make_unique(self, response: wire.ModelResponse) -> wire.ModelResponse:
         for part in response.parts:
             if isinstance(part, wire.ToolCallPart):
-                given = part.tool_call_id
+                given, part.tool_name = part.tool_call_id, wire_name(part.tool_name)
                 if given in self._used:
                     part.tool_call_id = f"{given[:30]}_{len(self._used)}"
                 self._used.add(part.tool_call_id)

@@ -71,6 +71,8 @@ def _of_child(reader: Reader, effect: Effect, child: Execution) -> Result:
     family = [child, *reader.all(Execution, "executions_below", id=child.id)]
     below = [each for member in family for each in effects_of(reader, member) if not child_of(reader, each)]
     writes = tuple(line for each in below for line in _write(reader, each))
+    if effect.operation == "mutation":
+        writes = (f"{effect.name} {_brief(reader, effect, effect.planned_seq)}: {child.status}", *writes)
     doubtful = any(each.operation == "mutation" and each.state in ("unknown", "dispatched") for each in below)
     listing = "".join(f"\n- {line}" for line in writes)
     detail = reader.content(child.id, child.detail_seq)

@@ -31,10 +31,15 @@ class Definition(NamedTuple):
     schema: dict[str, Any]
 
 
+def wire_name(name: str) -> str:
+    """A name in the only form that every provider accepts."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:_MAX_NAME_LENGTH] or "_"
+
+
 class Tool:
     def __init__(self, operation: Operation[..., Any]) -> None:
         self.operation = operation
-        self.name = re.sub(r"[^a-zA-Z0-9_-]", "_", operation.name)[:_MAX_NAME_LENGTH]
+        self.name = wire_name(operation.name)
         self.hands_off = operation.contract.provider == HANDOFF
         program = operation.program if isinstance(operation, Delegation) else None
         self._agent = program if program and program.kind == "agent" else None

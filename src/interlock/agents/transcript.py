@@ -16,7 +16,7 @@ from ..engine.wait_changes import steers_of
 from ..journal.reader import Reader
 from . import imported
 from .messages import Kind, Message, State, ToolCall, calls_of, text_of
-from .results import UNKNOWN, Result, result_of
+from .results import UNKNOWN, result_of
 
 OPENING = "opening"
 """The round of calls that no model of this turn decided on: imported or forced ones."""
@@ -29,8 +29,9 @@ def position(round: int | str, slot: int | str) -> str:
 class Turn:
     """Reads one execution's messages."""
 
-    def __init__(self, reader: Reader, execution: Execution) -> None:
+    def __init__(self, reader: Reader, execution: Execution, reply_id: str | None = None) -> None:
         self.execution = execution
+        self._reply_id = reply_id or execution.reply_id or f"{execution.id}-reply"
         self._reader = reader
         self._ended = execution.status in TERMINAL
         self._inherited: dict[str, Effect] = {}
@@ -145,7 +146,7 @@ class Turn:
         found, taken_over = [], []
         for index, call in enumerate(calls):
             effect = self.effect(round, index)
-            result: Result = result_of(self._reader, effect, self._ended)
+            result = result_of(self._reader, effect, self._ended)
             found.append(
                 self._message(
                     f"{reply_id}-{index}",
@@ -160,7 +161,7 @@ class Turn:
                 )
             )
             if result.child and result.handoff:
-                taken_over = Turn(self._reader, result.child).messages()
+                taken_over = Turn(self._reader, result.child, self._reply_id).messages()
         return found + taken_over
 
     def _user(self, message_id: str, kind: Kind, text: str, state: State = "done") -> Message:
@@ -171,7 +172,7 @@ class Turn:
     ) -> Message:
         execution = self.execution
         agent = execution.program.rpartition("/")[0] if execution.kind == "call" else execution.program
-        reply_id = None if role == "user" or fields.get("imported") else execution.reply_id
+        reply_id = None if role == "user" or fields.get("imported") else self._reply_id
         return Message(message_id, role, kind, text, state, execution.id, agent, reply_id, **fields)
 
     def _load(self, execution_id: str, seq: int | None) -> Any:

@@ -53,20 +53,18 @@ def admit(tx: Transaction, program: Program[..., Any], input_body: bytes, caller
     digest = tx.signer.digest(program.name, canonical(load(input_body)))
     if placement.key and (earlier := tx.first(Execution, "execution_by_key", tenant=caller.tenant, key=placement.key)):
         if earlier.input_digest != digest or placement.conversation not in (None, earlier.conversation_id):
-            raise CommandRejected(
-                "key_reused",
-                f"The key {placement.key!r} belongs to execution {earlier.id} of {earlier.program}, which has "
-                "another program, input or conversation. Repeat that start exactly, or use a new key.",
-            )
+            raise _key_reused(placement.key, earlier)
         return earlier.id
 
-    follows = _turn_before(tx, placement) if program.kind != "workflow" else None
-    if (steered := _when_busy(tx, follows, load(input_body), caller, placement)) is not None:
+    if steered := _steered_earlier(tx, input_body, caller, placement):
         return steered
+    follows = _turn_before(tx, placement) if program.kind != "workflow" else None
     conversation_id = follows.conversation_id if follows else placement.conversation or tx.new_id()
     tx.insert(Conversation(conversation_id, caller.tenant, caller.principal, tx.now), if_absent=True)
     if tx.get(Conversation, conversation_id).tenant != caller.tenant:
         raise UsageError(f"The conversation id {conversation_id!r} is taken. Choose another.")
+    if follows and (steered := _join(tx, follows, program, load(input_body), caller, placement)):
+        return steered
     fields: dict[str, Any] = {}
     if program.kind != "workflow":
         fields = {"message_id": tx.new_id(), "reply_id": tx.new_id(), "follows_id": follows and follows.id}
@@ -96,18 +94,52 @@ def _turn_before(tx: Transaction, placement: Placement) -> Execution | None:
     return turn
 
 
-def _when_busy(
-    tx: Transaction, follows: Execution | None, plain: dict[str, Any], caller: Caller, placement: Placement
+def _join(
+    tx: Transaction,
+    follows: Execution,
+    program: Program[..., Any],
+    given: dict[str, Any],
+    caller: Caller,
+    placement: Placement,
 ) -> str | None:
-    steer_id = placement.key and f"start-{tx.signer.digest(caller.tenant, placement.key)}"
-    if steer_id and (sent := tx.lookup(Command, steer_id)):
-        return sent.execution_id
-    busy = lifecycle.blocking_turn(tx, follows.id if follows else None)
+    """Decides whether a message may follow this turn. Returns the busy turn's id if it is steered in instead."""
+    if program.kind == "agent" and given["history"]:
+        raise UsageError(
+            f"The conversation {follows.conversation_id!r} has begun, and history can be handed in only with its "
+            "first message. Leave history out, or start a new conversation."
+        )
+    busy = lifecycle.blocking_turn(tx, follows.id)
+    while busy and (ahead := lifecycle.blocking_turn(tx, busy.follows_id)):
+        busy = ahead
     if busy and placement.when_busy == "refuse":
         raise CommandRejected(
             "busy",
             f"This branch is busy with execution {busy.id}. Wait for it, steer it or cancel it, then send again.",
         )
-    if busy and placement.when_busy == "steer" and busy.status != "cancelling" and isinstance(plain.get("prompt"), str):
-        return commands.execute(tx, Order("steer", busy.id, caller, {"text": plain["prompt"]}, steer_id)).execution_id
+    # What no model of the busy turn would read is queued instead.
+    if busy and placement.when_busy == "steer" and busy.kind == program.kind == "agent" and busy.status != "cancelling":
+        order = Order("steer", busy.id, caller, {"text": given["prompt"]}, _steer_id(tx, caller, placement))
+        return commands.execute(tx, order).execution_id
     return None
+
+
+def _steered_earlier(tx: Transaction, input_body: bytes, caller: Caller, placement: Placement) -> str | None:
+    """The turn into which the key's message was steered, if it was."""
+    if not (steer_id := _steer_id(tx, caller, placement)) or not (sent := tx.lookup(Command, steer_id)):
+        return None
+    turn, text = tx.get(Execution, sent.execution_id), load(tx.content(sent.execution_id, sent.accepted_seq))["text"]
+    if load(input_body).get("prompt") != text or placement.conversation not in (None, turn.conversation_id):
+        raise _key_reused(placement.key, turn)
+    return turn.id
+
+
+def _steer_id(tx: Transaction, caller: Caller, placement: Placement) -> str | None:
+    return placement.key and f"start-{tx.signer.digest(caller.tenant, placement.key)}"
+
+
+def _key_reused(key: str | None, owner: Execution) -> CommandRejected:
+    return CommandRejected(
+        "key_reused",
+        f"The key {key!r} belongs to execution {owner.id} of {owner.program}, which has another program, input or "
+        "conversation. Repeat that start exactly, or use a new key.",
+    )

@@ -1,6 +1,7 @@
 """`Conversation`: turns of agents, as a graph of messages that can be read, watched and added to."""
 
 import contextlib
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -79,7 +80,7 @@ class Conversation:
         after: str | None = None,
     ) -> Handle[Any]:
         """Calls one of the agent's tools with no model deciding. It passes the gate, and later turns see it."""
-        plain = Codec(Any).to_plain(dict(arguments or {}), self._runtime.settings.limits)
+        plain = Codec(Any).to_plain(arguments or {}, self._runtime.settings.limits)
         _as_agent(agent).check_call(tool, plain)
         return self._runtime.options(key=key, conversation=self.id, after=after).start(agent.forced_call, tool, plain)
 
@@ -124,7 +125,10 @@ class Conversation:
 
         def watcher(effect: Effect, text: str) -> None:
             if effect.kind == "model" and current().conversation_id == self.id:
-                on_text(Chunk(effect.execution_id, effect.id, effect.dispatches, text))
+                try:
+                    on_text(Chunk(effect.execution_id, effect.id, effect.dispatches, text))
+                except Exception:  # A broken display is no reason to fail the reply.
+                    logging.getLogger("interlock").exception("A watcher of conversation %s failed.", self.id)
 
         worker.watchers.append(watcher)
         try:
