@@ -169,6 +169,21 @@ def test_a_fork_starts_paused_takes_a_steer_and_is_a_second_branch(runtime, shop
     assert shop.names == ["A1"]
 
 
+def test_a_fork_that_does_not_repeat_a_write_is_not_told_that_it_never_happened(runtime, shop, refund):
+    model = Scripted(call("refund", order_id="A1"), "Done.")
+    conversation = runtime.conversation()
+    original = conversation.send(Agent("support", model=model, capabilities=[refund]), "Refund A1")
+    wait = only_wait(original, "approval")
+    runtime.approve(wait.id)
+    original.result(30)
+    fork = runtime.handle(original.fork(before=wait.effect_id, acknowledge=True).execution_id)
+    fork.resume()
+    runtime.reject(only_wait(fork, "approval").id)
+    fork.result(30)
+    [told] = results(model.requests[-1])
+    assert "refused" in told and 'refund {"order_id":"A1"}: done' in told
+
+
 def test_a_retry_keeps_the_writes_and_the_steer_that_went_with_the_failed_request(runtime, shop, refund):
     model = Queued(call("refund", order_id="A1"), ["Half a", RuntimeError("Broken.")], "Refunded.")
     conversation = runtime.conversation()
@@ -183,6 +198,21 @@ def test_a_retry_keeps_the_writes_and_the_steer_that_went_with_the_failed_reques
     again.resume()
     assert again.result(30) == "Refunded."
     assert (prompts(model.requests[-1]), shop.names) == (["Refund A1", "Be brief."], ["A1"])
+
+
+def test_a_retry_gets_the_steer_that_was_still_queued(runtime, refund):
+    model = Scripted(call("refund", order_id="A1"), "Fine.")
+    conversation = runtime.conversation()
+    cancelled = conversation.send(Agent("support", model=model, capabilities=[refund]), "Refund A1")
+    only_wait(cancelled, "approval")
+    cancelled.steer("Be brief.")
+    cancelled.cancel()
+    assert (conversation.messages()[-1].text, conversation.messages()[-1].state) == ("Be brief.", "queued")
+    again = runtime.handle(cancelled.retry().execution_id)
+    again.resume()
+    runtime.approve(only_wait(again, "approval").id)
+    again.result(30)
+    assert prompts(model.requests[-1]) == ["Refund A1", "Be brief."]
 
 
 def test_a_model_that_never_answers_is_cut_off_at_its_timeout(runtime):

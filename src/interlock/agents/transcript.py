@@ -147,6 +147,10 @@ class Turn:
         for index, call in enumerate(calls):
             effect = self.effect(round, index)
             result = result_of(self._reader, effect, self._ended)
+            if result.state in ("not_started", "refused") and (writes := self._writes_of_origins(round, index)):
+                listing = "".join(f"\n- {line}" for line in writes)
+                text = f"{result.text} But it was made before this branch was forked off, and that stands:{listing}"
+                result = result._replace(text=text, writes=writes)
             found.append(
                 self._message(
                     f"{reply_id}-{index}",
@@ -163,6 +167,14 @@ class Turn:
             if result.child and result.handoff:
                 taken_over = Turn(self._reader, result.child, self._reply_id).messages()
         return found + taken_over
+
+    def _writes_of_origins(self, round: int | str, index: int) -> tuple[str, ...]:
+        """What became of this very call in the executions from which this one inherited the reply that makes it."""
+        reply, line, writes = self.effect(round, "model"), self.execution, list[str]()
+        while line.origin_id and not (reply and reply.execution_id == line.id):
+            line = self._reader.get(Execution, line.origin_id)
+            writes += result_of(self._reader, self._reader.lookup(Effect, line.id, position(round, index)), True).writes
+        return tuple(writes)
 
     def _user(self, message_id: str, kind: Kind, text: str, state: State = "done") -> Message:
         return self._message(message_id, "user", kind, text, state)
