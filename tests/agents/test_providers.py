@@ -5,6 +5,8 @@ import json
 from dataclasses import dataclass
 
 import pytest
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.models.wrapper import WrapperModel
 from support.providers import INPUT_TOKENS, OUTPUT_TOKENS, Anthropic, OpenAIChat, OpenAIResponses, Refusal, Reply
 
 from interlock import Agent, Conversation, Runtime
@@ -159,3 +161,16 @@ def test_a_model_that_cannot_be_used_pauses_with_the_fix(runtime, model, reason,
     state = runtime.start(Agent("support", model=model), "Hello").wait(60)
     assert (state.status, state.reason) == ("paused", reason)
     assert hint in state.explanation
+
+
+@pytest.mark.parametrize("serve", [OpenAIChat], indirect=True)
+def test_a_model_object_is_checked_for_a_cut_stream_unless_its_profile_says_otherwise(serve, runtime, find_order):
+    serve(Reply(calls=[("find_order", {"order_id": "broken off"})], cut="cleanly"))
+
+    def ending(**profile):
+        model = WrapperModel(OpenAIChatModel("gpt-4o", profile=profile))
+        agent = Agent("support", model=model, capabilities=[find_order], retries=0, max_iterations=1)
+        return runtime.start(agent, "Find it").wait(60).reason
+
+    assert ending() == "model_error"
+    assert ending(openai_chat_streaming_requires_finish_reason=False) == "iteration_limit"
