@@ -1,20 +1,46 @@
 import os
+import secrets
 
 import pytest
 from support.cli import Cli
+from support.postgres import Postgres
 from support.processes import Processes
 from support.shop import Shop
 
 from interlock import Runtime
 from interlock.engine.programs import registry
 
+ON_BOTH_STORES = ("agents", "crash", "engine", "journal", "revisions")
+
+
+def pytest_generate_tests(metafunc):
+    """The engine's tests run on each store. Those of one store's own machinery say so with a mark."""
+    marked = metafunc.definition.get_closest_marker("store")
+    if marked or metafunc.definition.path.parent.name in ON_BOTH_STORES:
+        metafunc.parametrize("store_kind", marked.args if marked else ("sqlite", "postgres"), indirect=True)
+
+
+@pytest.fixture
+def store_kind(request):
+    return getattr(request, "param", "sqlite")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
-    """Each test has a working directory of its own, no settings, and leaves no program behind."""
+def isolated(request, tmp_path, monkeypatch, store_kind):
+    """Each test has a working directory and a default store of its own, and leaves no program behind."""
     monkeypatch.chdir(tmp_path)
     for variable in [name for name in os.environ if name.startswith("INTERLOCK_")]:
         monkeypatch.delenv(variable)
+    if store_kind == "postgres":
+        monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+        monkeypatch.setenv("INTERLOCK_DB", request.getfixturevalue("postgres").url)
+        monkeypatch.setenv("INTERLOCK_DB_SCHEMA", f"test_{secrets.token_hex(6)}")
     before = dict(registry)
     yield
     registry.clear()

@@ -1,6 +1,7 @@
 """Settings: defaults, then `interlock.toml`, then `INTERLOCK_*` variables, then arguments."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -22,6 +23,9 @@ Count = Annotated[int, Meta(ge=1)]
 
 class Settings(msgspec.Struct, frozen=True):
     db: Annotated[str, Meta(min_length=1)] = ".interlock/interlock.db"
+    db_schema: Annotated[str, Meta(pattern=r"\A[a-z_][a-z0-9_]{0,62}\Z")] = "interlock"
+    db_connections: Annotated[int, Meta(ge=2)] = 8
+    key_file: str | None = None
     lease_seconds: Seconds = 30.0
     grace_seconds: Annotated[float, Meta(ge=0, le=_YEARS)] = 10.0
     store_timeout_seconds: Seconds = 30.0
@@ -52,6 +56,14 @@ def load_settings(**overrides: Any) -> Settings:
             values[name] = _checked(name, text.strip(), variable)
     values |= {name: _checked(name, value, name) for name, value in overrides.items() if value is not None}
     return Settings(**values)
+
+
+def without_password(db: str) -> str:
+    """The store's address, fit to show."""
+    if "://" not in db:
+        return db
+    db = re.sub(r"(?<=[?&])(ssl)?password=[^&]*&?", "", db).rstrip("?&")
+    return re.sub(r"(?s)(://[^:]*):.*(?=@)", r"\1", db)
 
 
 def _read_file() -> dict[str, Any]:

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import pytest
 from support import shop as client
+from support.database import Database
 from support.executions import Latch, failure_of, only_wait, reaches, states
 from support.waiting import until
 
@@ -395,7 +396,7 @@ def test_a_stuck_write_shows_what_is_stuck_and_learns_that_nobody_waits(runtime)
     until(lambda: noticed)
 
 
-def test_a_secret_argument_reaches_the_step_and_not_the_store(runtime, tmp_path):
+def test_a_secret_argument_reaches_the_step_and_not_the_store(runtime):
     @capability(secret="token")
     def sign_in(user: str, token: str) -> int:
         return len(token)
@@ -409,8 +410,8 @@ def test_a_secret_argument_reaches_the_step_and_not_the_store(runtime, tmp_path)
     assert wait.arguments == {"user": "ann", "token": "<secret>"}
     runtime.approve(wait.id)
     assert handle.result(60) == 7
-    runtime.close()
-    assert b"hunter2" not in b"".join(path.read_bytes() for path in tmp_path.rglob("interlock.db*") if path.is_file())
+    with Database() as database:
+        assert "hunter2" not in repr([database.execute(f"select * from {table}") for table in database.columns()])
 
 
 @pytest.mark.parametrize(

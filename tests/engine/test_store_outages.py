@@ -12,6 +12,8 @@ from interlock import Runtime, StoreError, step, workflow
 from interlock.core.errors import StoreUnavailable
 from interlock.journal.sqlite import SqliteStore
 
+pytestmark = pytest.mark.store("sqlite")
+
 
 class Watched(SqliteStore):
     """Counts the faults that it reports, and can turn a commit into one."""

@@ -1,7 +1,7 @@
 """Events are gapless, chained and free of content."""
 
-import apsw
 import pytest
+from support.database import Database
 from support.executions import failure_of, only_wait
 
 from interlock import ask, capability, parallel, receive, workflow
@@ -34,10 +34,8 @@ def handle(runtime):
 
 @pytest.fixture
 def database(runtime):
-    connection = apsw.Connection(runtime.settings.db)
-    connection.set_busy_timeout(60_000)
-    yield connection
-    connection.close()
+    with Database() as database:
+        yield database
 
 
 def first_break(runtime, handle):
@@ -57,8 +55,7 @@ def test_events_are_gapless_and_say_whose_they_are(runtime, handle):
 
 
 def test_content_is_in_one_table_only(handle, database):
-    tables = [name for (name,) in database.execute("select name from sqlite_schema where type = 'table'")]
-    holding = [name for name in tables if PRIVATE in repr(database.execute(f"select * from {name}").fetchall())]
+    holding = [name for name in database.columns() if PRIVATE in repr(database.execute(f"select * from {name}"))]
     assert holding == ["contents"]
 
 
@@ -78,5 +75,6 @@ def test_erasing_content_leaves_the_chain_whole(runtime, handle, database):
     ],
 )
 def test_a_changed_or_missing_event_breaks_the_chain_there(runtime, handle, database, change):
+    database.execute("delete from contents")  # They refer to events.
     database.execute(change)
     assert first_break(runtime, handle) == 5

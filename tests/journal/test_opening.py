@@ -8,6 +8,8 @@ import pytest
 
 from interlock import Runtime, StoreError, workflow
 
+pytestmark = pytest.mark.store("sqlite")
+
 DB = Path(".interlock/interlock.db")
 
 

@@ -3,11 +3,14 @@
 import re
 
 import apsw
+import psycopg
 import pytest
+from support.database import Database
 
 from interlock import ask, step, workflow
 from interlock.core.records import Record
 from interlock.journal import statements
+from interlock.journal.postgres.dialect import translate
 
 
 @pytest.fixture
@@ -18,25 +21,28 @@ def database(runtime):
     runtime.answer(handle.wait(60).waits[0].id, "yes")
     handle.result(60)
     runtime.close()
-    connection = apsw.Connection(runtime.settings.db)
-    connection.execute("pragma foreign_keys = on")
-    yield connection
-    connection.close()
+    with Database() as database:
+        yield database
 
 
 def test_each_records_fields_are_its_tables_columns_in_order(database):
-    records = {record.table: record for record in Record.__subclasses__()}
-    tables = {name for (name,) in database.execute("select name from sqlite_schema where type = 'table'")}
-    assert tables - {"store"} == records.keys()
-    for table, record in records.items():
-        columns = database.execute("select name from pragma_table_info(?) order by cid", (table,))
-        assert tuple(name for (name,) in columns) == record.__struct_fields__
+    columns = database.columns()
+    del columns["store"]
+    assert columns == {record.table: record.__struct_fields__ for record in Record.__subclasses__()}
 
 
 def whole_queries():
     return {name: sql for name in statements._queries() if re.match("select|with", sql := statements.named(name))}
 
 
+@pytest.mark.store("postgres")
+def test_every_query_compiles_for_postgres(database):
+    for name, sql in whole_queries().items():
+        database.execute(f"prepare {name} as {translate(sql).sql.decode()}")
+    assert len(database.execute("select name from pg_prepared_statements")) == len(whole_queries())
+
+
+@pytest.mark.store("sqlite")
 def test_no_query_on_a_workers_path_scans_a_table_that_grows(database):
     for name, sql in whole_queries().items():
         parameters = dict.fromkeys(re.findall(r":(\w+)", sql), 1)
@@ -52,13 +58,18 @@ def test_no_query_on_a_workers_path_scans_a_table_that_grows(database):
     [
         "update executions set status = 'queued'",
         "update executions set attempt_id = 'a'",
+        "update executions set cause = 'whim'",
+        "update executions set depth = 1",
+        "update executions set resume_seq = 1",
+        "update effects set state = 'lost'",
+        "update effects set execution_id = 'nobody'",
         "update executions set detail_seq = null",
         "update executions set checkpoint = head_seq + 1",
         "update executions set pending = 'cancel'",
         "update effects set state = 'not_started'",
         "update effects set state = 'dispatched'",
         "update effects set state = 'unknown'",
-        "update effects set state = 'failed', doubtful = 1",
+        "update effects set state = 'failed', doubtful = true",
         "update effects set report_seq = null",
         "update waits set state = 'rejected'",
         "update commands set state = 'rejected'",
@@ -67,5 +78,5 @@ def test_no_query_on_a_workers_path_scans_a_table_that_grows(database):
     ],
 )
 def test_an_impossible_row_is_unwritable(database, statement):
-    with pytest.raises(apsw.ConstraintError):
+    with pytest.raises((apsw.ConstraintError, psycopg.IntegrityError)):
         database.execute(statement)

@@ -29,7 +29,11 @@ def _options(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON value, and never ask.")] = False,
     db: Annotated[
         str | None,
-        typer.Option("--db", metavar="FILE", help="The store. Default: INTERLOCK_DB, or .interlock/interlock.db."),
+        typer.Option(
+            "--db",
+            metavar="STORE",
+            help="A file or a postgresql:// address. Default: INTERLOCK_DB, or .interlock/.",
+        ),
     ] = None,
 ) -> None:
     """Run agents and workflows whose every action is authorized, journaled and never blindly repeated.

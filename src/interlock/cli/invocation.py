@@ -15,7 +15,7 @@ from rich.text import Text
 
 from ..core.errors import NotFound
 from ..runtime import Runtime
-from ..settings import load_settings
+from ..settings import load_settings, without_password
 from .advice import Advice
 from .screen import Screen
 
@@ -41,7 +41,7 @@ class Invocation:
 
     def configure(self, as_json: bool, db: str | None) -> None:
         if db is not None:
-            self._db = self.advice.db = db
+            self._db, self.advice.db = db, without_password(db)
         if as_json and not self.json:
             # Whatever the application or its subprocesses print must not land in the JSON.
             self._json_descriptor = os.dup(1)
@@ -69,7 +69,7 @@ class Invocation:
 
     @property
     def db(self) -> str:
-        return load_settings(db=self._db).db
+        return without_password(load_settings(db=self._db).db)
 
     @property
     def has_store(self) -> bool:

@@ -50,6 +50,7 @@ def prepare_input(program: Program[..., Any], args: tuple[Any, ...], kwargs: dic
 
 def admit(tx: Transaction, program: Program[..., Any], input_body: bytes, caller: Caller, placement: Placement) -> str:
     """The id of the execution that takes this input: a new one, the key's, or the busy turn that it steers."""
+    tx.lock(*filter(None, [placement.conversation]))
     digest = tx.signer.digest(program.name, canonical(load(input_body)))
     if placement.key and (earlier := tx.first(Execution, "execution_by_key", tenant=caller.tenant, key=placement.key)):
         if earlier.input_digest != digest or placement.conversation not in (None, earlier.conversation_id):

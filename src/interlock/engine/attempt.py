@@ -131,7 +131,9 @@ class Attempt:
 
     def _own(self, tx: Transaction) -> Change:
         known = self.execution
-        if tx.rows("execution_head", id=known.id) == [(known.head_seq, known.head_mac, self.id)]:
+        tx.lock(known.conversation_id)
+        head = {"id": known.id, "seq": known.head_seq, "mac": known.head_mac, "attempt": self.id}
+        if tx.exists("execution_at_head", None if self.behind else True, **head):
             change = tx.change(known.id, known)
         else:
             row = tx.lookup(Execution, known.id)
@@ -220,8 +222,10 @@ class Attempt:
 
     def catch_up(self) -> None:
         if self.behind and self._loaded:
-            self.behind = False
-            self.commit(lambda _: None)
+            self.commit(self._caught_up)
+
+    def _caught_up(self, _: Change) -> None:
+        self.behind = False  # Inside the transaction, so that no later news is wiped out.
 
     def obey(self) -> bool:
         """Stops at once for a cancel or an eviction. True if it did."""

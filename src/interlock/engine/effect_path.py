@@ -83,6 +83,7 @@ def _advance(attempt: "Attempt", call: Call, change: Change) -> Effect:
             "revision": execution.revision,
         }
     effect = effect_changes.dispatch(change, effect, call.stored_arguments, decision.rule, **today)
+    tx.will_flush = terms.contract.operation == "mutation"
     attempt.unsent = (effect.id, effect.dispatches)
     return effect
 
@@ -155,6 +156,8 @@ def _twins(change: Change, effect: Effect) -> list[Effect]:
         "conversation": execution.conversation_id,
         "run": execution.run_id,
     }
+    if not tx.exists("effects_may_have_twins", False, **where):
+        return []
     twins = tx.all(Effect, "effects_holding_repeats", **where)
     if tx.value("run_has_branched", run=execution.run_id):
         line = [execution]

@@ -44,9 +44,10 @@ class Host:
 
     def __init__(self) -> None:
         self.step_loop = StepLoop()
+        self.clock: Callable[[], float] = time.time
 
     def now(self) -> float:
-        return time.time()
+        return self.clock()
 
     def new_id(self) -> str:
         return os.urandom(10).hex()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from ..core import resumption, verdicts
 from ..core.errors import NotSent
 from ..core.failures import describe
-from ..core.records import Caller, Doubt, Effect, Event, Lease
+from ..core.records import Caller, Doubt, Effect, Event, Execution, Lease
 from ..core.values import load
 from ..journal.change import Change, Transaction
 from ..settings import Settings
@@ -18,10 +18,13 @@ EndedAt = Callable[[Effect], float | None]
 
 def record_death(tx: Transaction, worker_id: str) -> None:
     """The worker's process is gone, and with it every call that it was carrying."""
+    tx.lock(worker_id)
+    doubts = tx.all(Doubt, "doubts_running_in", worker=worker_id)
+    effects = [tx.effect(doubt.effect_id) for doubt in doubts]
+    tx.lock(*(tx.get(Execution, effect.execution_id).conversation_id for effect in effects))
     if (lease := tx.get(Lease, worker_id)).ended_at is None:
         tx.update(lease, ended_at=tx.now)
-    for doubt in tx.all(Doubt, "doubts_running_in", worker=worker_id):
-        effect = tx.effect(doubt.effect_id)
+    for doubt, effect in zip(doubts, effects, strict=True):
         effect_changes.record_late(tx.change(effect.execution_id), effect, doubt.dispatch, worker_id, "dead")
 
 
@@ -44,11 +47,11 @@ def interrupt(
     if not by_owner:  # The time without a worker was not active time.
         change.update(status_at=tx.now - max(0.0, execution.updated_at - execution.status_at))
     ending = verdicts.CANCELLED if by_owner and cancelling else verdicts.INTERRUPTED
-    for effect in tx.all(Effect, "effects_unsettled", execution=execution.id):
-        if effect.state == "dispatched" and (effect.id, effect.dispatches) == unsent:
+    for effect in tx.all(Effect, "effects_in_flight", execution=execution.id):
+        if (effect.id, effect.dispatches) == unsent:
             failure = describe(NotSent(f"The store did not confirm the dispatch, so {effect.name}() was not called."))
             effect_changes.record_ending(change, effect, verdicts.WITHHELD, failure, ended_at=tx.now)
-        elif effect.state == "dispatched":
+        else:
             why = "the execution was cancelled" if ending is verdicts.CANCELLED else "its worker stopped"
             error = InterruptedError(f"{effect.name}() was under way when {why}.")
             failure = describe(error, partial=(streamed or {}).get(effect.id, ""))

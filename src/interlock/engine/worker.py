@@ -2,34 +2,28 @@
 
 import logging
 import math
-import os
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from ..core.errors import StoreError, StoreUnavailable
 from ..core.failures import describe
-from ..core.records import Effect, Execution, Lease
+from ..core.records import Effect, Execution
 from ..core.transitions import TERMINAL
 from ..core.values import dump
 from ..journal.change import Transaction
 from ..journal.journal import Journal
-from ..journal.reader import Reader
+from ..journal.shared import SharedStore
 from ..settings import Settings
-from . import effect_changes, lifecycle, recovery, revisions
+from . import effect_changes, recovery
 from .attempt import Attempt
+from .claims import Claims
 from .flights import Flight
 from .host import Host
+from .leases import Leases
 from .programs import Program, registry
 
 _log = logging.getLogger("interlock")
-_PATROL_SECONDS = 0.25
-_CLAIM_BATCH = 64
-_SUSPECT_AFTER = 2
-"""Executions that lost this many workers in a row run one at a time, so that a death is blamed on its cause."""
-_TRIAL_SECONDS = 3.0
-"""The longest that one of them keeps the others waiting, since its call may be slow or may ask a person."""
-
 Watcher = Callable[[Effect, str], None]
 """Gets the text that running calls stream."""
 Observer = Callable[[Execution], None]
@@ -60,7 +54,8 @@ class Worker:
         """Why the worker gave up, if it did."""
         self.stopped = False
         self.on_exit: Callable[[], None] = lambda: None
-        self._conversation = conversation
+        self.claims = Claims(self, conversation)
+        self._leases = Leases(self.id, journal, settings)
         self._pinned: dict[str, Program[..., Any]] = {}
         self._unsent: dict[str, tuple[str, int]] = {}
         self._strays: set[Flight] = set()
@@ -70,12 +65,11 @@ class Worker:
         self._stop_by: float | None = None
         self._stale = True
         self._seen: tuple[int, int] | None = None
-        self._renew_at = self._patrol_at = self._lease_ends_at = self._trust_leases_at = 0.0
-        self._next_due = math.inf
 
     def start(self) -> None:
-        self.journal.store.announce(self.id)
-        self._renew()
+        self._leases.begin()
+        if isinstance(self.journal.store, SharedStore):
+            self.journal.store.listen(self.journal.notify)
         self.journal.listeners.append(self.wake)
         self.host.spawn(self._supervise, "worker")
 
@@ -98,7 +92,9 @@ class Worker:
             raise self.error
         if self.attempts or self._late:
             return False
-        return not self.journal.read(lambda db: db.value("executions_can_progress", now=db.now, **self._runnable()))
+        return not self.journal.read(
+            lambda db: db.value("executions_can_progress", now=db.now, **self.claims.runnable())
+        )
 
     # For attempts.
 
@@ -147,8 +143,7 @@ class Worker:
             while self._strays:
                 self._report_stopped()
                 self._cycle()
-            self.journal.write(lambda tx: recovery.record_death(tx, self.id), "worker", flush=True)
-            self.journal.store.withdraw(self.id)
+            self._leases.end()
         except StoreError as error:
             self.error = error
             self._evict()
@@ -171,7 +166,7 @@ class Worker:
         except StoreUnavailable as error:
             _log.debug("%s", error)
             self._stale = True
-        self._signal.wait(max(0.001, min(self.host.poll_seconds, self._next_due - self.host.now())))
+        self._signal.wait(max(0.001, min(self.host.poll_seconds, self.claims.next_due - self.host.now())))
 
     def _work(self) -> None:
         now = self.host.now()
@@ -190,37 +185,24 @@ class Worker:
             attempt.scheduler.tick()
 
     def _look_around(self, now: float) -> None:
-        if now >= self._renew_at:
-            self._renew()
+        self._leases.renew_if_due(now)
         while self._late:
             self.journal.write(lambda tx: self._keep_late(tx, self._late[0]), "worker", flush=True)
             self._strays.discard(self._late.popleft())
-        if now >= self._patrol_at:
-            self._patrol()
-            self._patrol_at = now + _PATROL_SECONDS
+        self._leases.patrol_if_due(now)
         seen = (self.journal.store.changes(), len(self.programs))
-        if self._stale or seen != self._seen or now >= self._next_due:
+        if self._stale or seen != self._seen or now >= self.claims.next_due:
             self._stale, self._seen = False, seen
             self._tell_attempts()
-            if self._stop_by is None:
-                self._admit()
+            self.claims.next_due = math.inf
+            for execution in self.claims.take() if self._stop_by is None else ():
+                attempt = Attempt(self, execution)
+                self.attempts[attempt.id] = attempt
+                self.host.spawn(attempt.run, "attempt")
 
     def _evict(self) -> None:
         for attempt in tuple(self.attempts.values()):
             attempt.evicted = True
-
-    def _renew(self) -> None:
-        seconds = self.settings.lease_seconds
-
-        def renew(tx: Transaction) -> float:
-            tx.insert(lease := Lease(self.id, os.getpid(), tx.now + seconds), if_absent=True)
-            tx.update(lease, expires_at=lease.expires_at)
-            return tx.now
-
-        now = self.journal.write(renew, "worker", notify=False)
-        if 0 < self._lease_ends_at < now:  # The store may have been down for everyone. Let the others renew too.
-            self._trust_leases_at = now + seconds / 2
-        self._renew_at, self._lease_ends_at = now + seconds / 3, now + seconds
 
     def _keep_late(self, tx: Transaction, flight: Flight) -> None:
         effect = tx.lookup(Effect, flight.effect.execution_id, flight.effect.position)
@@ -235,35 +217,16 @@ class Worker:
         change = tx.change(effect.execution_id)
         effect_changes.record_late(change, effect, flight.effect.dispatches, self.id, state, body)
 
-    def _patrol(self) -> None:
-        """Takes executions from workers that are dead, or whose lease has run out."""
-        journal = self.journal
-        for lease in journal.read(lambda db: db.all(Lease, "leases_held", worker=self.id)):
-            if journal.store.is_dead(lease.id):
-                journal.write(lambda tx: recovery.record_death(tx, lease.id), "recovery", flush=True)  # noqa: B023
-                journal.store.withdraw(lease.id)
-
-        def lost(db: Reader) -> list[Execution]:
-            now = db.now if db.now >= self._trust_leases_at else 0.0
-            return db.all(Execution, "executions_past_lease", worker=self.id, now=now)
-
-        def take_over(tx: Transaction) -> None:
-            for execution in lost(tx):
-                ended_at = tx.get(Lease, execution.worker_id).ended_at
-                reason = "lease_expired" if ended_at is None else "worker_died"
-                recovery.interrupt(tx.change(execution.id), self.settings, reason, lambda _: ended_at)  # noqa: B023
-
-        if journal.read(lost):
-            journal.write(take_over, "recovery")
-
     def _tell_attempts(self) -> None:
         """Attempts hear of what others wrote. Executions whose attempt broke down here are let go."""
+        before = [(attempt, attempt.execution.head_seq) for attempt in tuple(self.attempts.values())]
         owned = self.journal.read(lambda db: db.rows("executions_owned", worker=self.id))
-        heads = {attempt_id: head for _, head, attempt_id in owned}
-        for attempt in tuple(self.attempts.values()):
-            if heads.get(attempt.id) != attempt.execution.head_seq:
+        heads = {attempt_id: (head, own_head) for _, head, attempt_id, own_head in owned}
+        for attempt, known in before:
+            head, own_head = heads.get(attempt.id, (0, 0))
+            if head != own_head or own_head < known:  # Written by another, or the store has lost a commit.
                 attempt.behind = True
-        for execution_id, _, attempt_id in owned:
+        for execution_id, _, attempt_id, _ in owned:
             if attempt_id not in self.attempts:
                 self.journal.write(lambda tx: self._let_go(tx, execution_id, attempt_id), "recovery")  # noqa: B023
                 self._unsent.pop(attempt_id, None)
@@ -279,61 +242,3 @@ class Worker:
                 lambda each: None if each.id in running else tx.now,
                 unsent=self._unsent.get(attempt_id),
             )
-
-    def _runnable(self) -> dict[str, Any]:
-        return {
-            "programs": dump(list(self.programs)).decode(),
-            "modules": dump(revisions.loaded_modules(self.programs)).decode(),
-            "conversation": self._conversation,
-        }
-
-    def _admit(self) -> None:
-        runnable = self._runnable()
-
-        def look(db: Reader) -> bool:
-            self._next_due = db.value("executions_next_due", now=db.now) or math.inf
-            return bool(db.rows("executions_to_resume", **runnable) or self._claimable(db, runnable, 1))
-
-        def claim(tx: Transaction) -> None:
-            for execution in tx.all(Execution, "executions_to_resume", **runnable):
-                recovery.resume(change := tx.change(execution.id, execution), self.settings)
-                change.close()
-            for execution in self._claimable(tx, runnable, _CLAIM_BATCH):
-                lifecycle.claim(change := tx.change(execution.id, execution), self.id)
-                claimed.append(change)
-
-        claimed: list[Any] = []
-        if self.journal.read(look):
-            self.journal.write(claim, "worker")
-        for change in claimed:
-            attempt = Attempt(self, change.execution)
-            self.attempts[attempt.id] = attempt
-            self.host.spawn(attempt.run, "attempt")
-
-    def _claimable(self, db: Reader, runnable: dict[str, Any], most: int) -> list[Execution]:
-        most = min(most, self.settings.concurrency - len(self.attempts))
-        if most <= 0:
-            return []
-        room = dict(self.settings.queues)
-        for queue, load in db.rows("queue_loads") if room else ():
-            if queue in room:
-                room[queue] -= load
-        full = dump([queue for queue, free in room.items() if free <= 0]).decode()
-        admitted = []
-        on_trial = any(
-            attempt.execution.recoveries >= _SUSPECT_AFTER and db.now - attempt.started_at < _TRIAL_SECONDS
-            for attempt in tuple(self.attempts.values())
-        )
-        if on_trial:  # Its progress, which ends the trial, wakes nobody.
-            self._next_due = min(self._next_due, db.now + _PATROL_SECONDS)
-        where = {"now": db.now, "full_queues": full, "max_recoveries": _SUSPECT_AFTER - 1 if on_trial else None}
-        for execution in db.all(Execution, "executions_due", limit=most, **where, **runnable):
-            if execution.recoveries >= _SUSPECT_AFTER:
-                if on_trial:
-                    continue
-                on_trial = True
-            if room.get(execution.queue, 1) > 0:
-                admitted.append(execution)
-            if execution.queue in room:
-                room[execution.queue] -= 1
-        return admitted

@@ -23,6 +23,7 @@ _pack = msgspec.msgpack.Encoder().encode
 
 class Signer:
     def __init__(self, key: bytes) -> None:
+        key = hashlib.blake2b(key).digest()  # A key file may be of any length.
         self._links = hashlib.blake2b(key=key, digest_size=16, person=b"chain")
         self._digests = hashlib.blake2b(key=key, digest_size=16, person=b"digest")
 

@@ -25,6 +25,19 @@ class Transaction(Reader):
         self.changes: dict[str, Change] = {}
         self.mark = 0
         """After the commit, what to pass to `flush`."""
+        self.will_flush = False
+        """A flush follows, which a store may then do with the commit."""
+
+    def lock(self, *names: str) -> None:
+        """Keeps out other writers that name the same conversation or subject. Here they are all kept out."""
+
+    def try_locks(self, names: list[str]) -> set[str]:
+        """Like `lock`, for those that are free. The rows that they guard must have been read `for update`."""
+        return set(names)
+
+    def exists(self, query: str, guess: bool | None, /, **parameters: Any) -> bool:
+        """Whether the query finds a row. A store may go on with the guess, and start again if it was wrong."""
+        return bool(self.rows(query, **parameters))
 
     def insert(self, record: Record, *, if_absent: bool = False) -> None:
         self._execute(statements.insert(type(record), if_absent), astuple(record))
@@ -37,8 +50,14 @@ class Transaction(Reader):
     def change(self, execution_id: str, known: Execution | None = None) -> "Change":
         """The change to one execution. `known` saves reading it, where the caller knows it to be current."""
         if execution_id not in self.changes:
-            self.changes[execution_id] = Change(self, known or self.get(Execution, execution_id))
+            execution = known or self.get(Execution, execution_id)
+            self.lock(execution.conversation_id)
+            self.changes[execution_id] = Change(self, execution)
         return self.changes[execution_id]
+
+    def close(self) -> None:
+        for change in self.changes.values():
+            change.close()
 
 
 class Change:
@@ -97,6 +116,11 @@ class Change:
             fields["used_waiting_seconds"] = old.used_waiting_seconds + spent
         fields.setdefault("resume_seq", None)
         self.control(status=status, reason=reason, status_at=now, detail_seq=seq if body else None, **fields)
+
+    @property
+    def is_news(self) -> bool:
+        """Whether it may give another process something to do. An owner's steps do not."""
+        return bool(self._updates) and (self.attempt_id is None or "version" in self._updates)
 
     def progress(self) -> None:
         """Moves the checkpoint to the latest event."""

@@ -9,6 +9,7 @@ from ..settings import Settings
 from .chain import Signer
 from .change import Transaction
 from .reader import Reader
+from .shared import Lessons, Restart, SharedConnection, SharedTransaction
 from .sqlite import SqliteStore
 from .store import Store
 
@@ -16,10 +17,20 @@ T = TypeVar("T")
 
 
 def open_store(settings: Settings) -> Store:
-    if "://" in settings.db:
-        scheme = settings.db.partition("://")[0]
-        raise StoreError(f"A {scheme}:// store is not supported. Give --db the path of a SQLite file.")
-    return SqliteStore(Path(settings.db).expanduser(), settings.store_timeout_seconds)
+    scheme, is_url, _ = settings.db.partition("://")
+    if not is_url:
+        key_path = Path(settings.key_file).expanduser() if settings.key_file else None
+        return SqliteStore(Path(settings.db).expanduser(), settings.store_timeout_seconds, key_path)
+    if scheme not in ("postgresql", "postgres"):
+        raise StoreError(f"A {scheme}:// store is not supported. Give --db a file's path or a postgresql:// address.")
+    try:
+        from .postgres.store import PostgresStore
+    except ImportError as error:
+        raise StoreError(
+            f"PostgreSQL needs the `postgres` extra ({error}). Install Interlock again from its folder or git URL "
+            'with that extra, as in `pip install "./interlock[postgres]"`.'
+        ) from None
+    return PostgresStore(settings)
 
 
 class Journal:
@@ -48,22 +59,41 @@ class Journal:
         return result
 
     def write(self, work: Callable[[Transaction], T], source: str, *, flush: bool = False, notify: bool = True) -> T:
-        """Runs `work` as one transaction. Pass `flush` where the outside world will hear of the change."""
-        connection = self.store.begin(write=True)
-        try:
-            tx = Transaction(connection, self._now(), source, self.signer, self._new_id)
-            result = work(tx)
-            for change in tx.changes.values():
-                change.close()
-        except BaseException as error:
-            self.store.rollback(connection, error)
-            raise
-        tx.mark = self.store.commit(connection)
-        if notify or len(tx.changes) > 1:
+        """Runs `work` as one transaction, more than once if need be.
+
+        Pass `flush` where the outside world will hear of the change.
+        """
+        lessons = Lessons()
+        while True:
+            try:
+                tx, result = self._try(work, source, flush, lessons)
+                break
+            except Restart as restart:
+                lessons.learn(restart)
+        if len(tx.changes) > (0 if notify else 1):
             self.notify()
         if flush:
             self.store.flush(tx.mark)
         return result
+
+    def _try(
+        self, work: Callable[[Transaction], T], source: str, flush: bool, lessons: Lessons
+    ) -> tuple[Transaction, T]:
+        connection = self.store.begin(write=True)
+        try:
+            tx: Transaction
+            if isinstance(connection, SharedConnection):
+                tx = SharedTransaction(connection, self._now(), source, self.signer, self._new_id, lessons)
+            else:
+                tx = Transaction(connection, self._now(), source, self.signer, self._new_id)
+            tx.will_flush = flush
+            result = work(tx)
+            tx.close()
+        except BaseException as error:
+            self.store.rollback(connection, error)
+            raise
+        tx.mark = self.store.commit(connection)
+        return tx, result
 
     def notify(self) -> None:
         for listener in tuple(self.listeners):

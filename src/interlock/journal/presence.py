@@ -17,7 +17,7 @@ class Presence:
         self._held: dict[str, apsw.Connection] = {}
 
     def announce(self, worker_id: str) -> None:
-        self._folder.mkdir(mode=0o700, exist_ok=True)
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self._folder / worker_id).touch(0o600)
         self._held[worker_id] = self._lock(worker_id)
 

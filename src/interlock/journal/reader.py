@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from ..core.errors import NotFound
 from ..core.records import Document, Effect, Record
-from ..core.text import shorten, storable
+from ..core.text import shorten, visible
 from . import statements
 from .store import Connection
 
@@ -45,7 +45,7 @@ class Reader:
 
     def find(self, record: type[R], prefix: str) -> R:
         """The one record whose id starts with what a person typed."""
-        noun, prefix = record.__name__.lower(), storable(prefix).strip().lower()
+        noun, prefix = record.__name__.lower(), visible(prefix.strip()).lower()
         rows = self._execute(statements.select_by_prefix(record), (prefix, prefix + "~")) if prefix else ()
         found: list[Any] = [record(*row) for row in rows]
         if not found:

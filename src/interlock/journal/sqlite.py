@@ -23,8 +23,9 @@ _BUSY_PAUSE_SECONDS = 0.001
 
 
 class SqliteStore:
-    def __init__(self, path: Path, timeout_seconds: float) -> None:
+    def __init__(self, path: Path, timeout_seconds: float, key_path: Path | None = None) -> None:
         self.path = path = path.resolve()
+        self._key_path = key_path or path.with_name(path.name + ".key")
         self._timeout_seconds = timeout_seconds
         self._presence = Presence(path.with_name(path.name + "-workers"))
         self._flush_lock = threading.Lock()
@@ -51,7 +52,7 @@ class SqliteStore:
             connection = self._connect()
             try:
                 connection.execute("pragma foreign_keys = on; pragma fullfsync = on")
-                key = sqlite_setup.prepare(connection, self.path)
+                key = sqlite_setup.prepare(connection, self.path, self._key_path)
                 connection.execute("pragma synchronous = normal")
             except BaseException as error:
                 connection.close()

@@ -4,6 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+from ..core.errors import StoreError
 from ..core.records import Record
 
 _HERE = Path(__file__).parent
@@ -25,9 +26,18 @@ def _queries() -> dict[str, str]:
     return queries
 
 
-def migrations() -> list[Path]:
+def migrations(home: Path = _HERE) -> list[Path]:
     """In order. A store's version is the number of them that it has had."""
-    return sorted((_HERE / "migrations").glob("*.sql"))
+    return sorted((home / "migrations").glob("*.sql"))
+
+
+def after_version(known: list[Path], version: int, store: str) -> list[Path]:
+    if version > len(known):
+        raise StoreError(
+            f"{store} was written by a newer version of Interlock (format {version}; this one reads up to "
+            f"{len(known)}). It was not changed. Upgrade Interlock."
+        )
+    return known[version:]
 
 
 @cache

@@ -1,9 +1,7 @@
 """What the journal needs of a database."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import Any, Protocol
-
-Parameters = Sequence[Any] | Mapping[str, Any]
 
 
 class Connection(Protocol):
@@ -17,7 +15,7 @@ class Store(Protocol):
     """Signs the chains. It is kept outside the database."""
 
     def begin(self, *, write: bool) -> Connection:
-        """Opens a transaction on this thread. Writes are serialized."""
+        """Opens a transaction on this thread. Writes are serialized, unless it is a `SharedConnection`."""
 
     def commit(self, connection: Connection) -> int:
         """Ends it, safe from the death of the process. Returns a mark for `flush`."""

@@ -24,6 +24,7 @@ from ..evidence.snapshots import Snapshot, snapshot
 from ..evidence.waits import WaitView
 from ..journal.change import Transaction
 from ..journal.journal import Journal, open_store
+from ..journal.shared import SharedStore
 from ..journal.store import Store
 from ..settings import load_settings
 from .conversations import Conversation
@@ -56,6 +57,8 @@ class Runtime:
         self.settings = load_settings(db=None if db is None else os.fspath(db), **settings)
         self.host = host or Host()
         self.journal = Journal(store or open_store(self.settings), self.host.now, self.host.new_id)
+        if isinstance(self.journal.store, SharedStore):
+            self.host.clock = self.journal.store.now
         self.caller = Caller(principal or _user(), source)
         self.worker: Worker | None = None
         self._wants_worker = worker
@@ -141,12 +144,11 @@ class Runtime:
         self, *, status: Status | None = None, conversation: str | None = None, limit: int = 100
     ) -> list[Snapshot]:
         """The newest first, without their effects."""
+        query = "executions_newest" if conversation is None else "executions_newest_of_conversation"
         return self.journal.show(
             lambda reader: [
                 snapshot(reader, execution, brief=True)
-                for execution in reader.all(
-                    Execution, "executions_newest", status=status, conversation=conversation, limit=limit
-                )
+                for execution in reader.all(Execution, query, status=status, conversation=conversation, limit=limit)
             ]
         )
 

@@ -119,20 +119,17 @@ class TemporaryRuntime(Runtime):
 
 
 def _due_if_at_rest(db: Reader, worker: Worker) -> float | None:
-    attempts, runnable = dict(worker.attempts), worker._runnable()
-    owned = {attempt_id: head for _, head, attempt_id in db.rows("executions_owned", worker=worker.id)}
+    attempts, work = dict(worker.attempts), worker.claims.look(db)
+    owned = {attempt_id: head for _, head, attempt_id, _ in db.rows("executions_owned", worker=worker.id)}
     if owned != {each.id: each.execution.head_seq for each in attempts.values()} or worker._late:
         return None
     if not all(_only_asks(db, attempt) for attempt in attempts.values()):
         return None
     if any(worker.journal.store.is_dead(lease.id) for lease in db.all(Lease, "leases_held", worker=worker.id)):
         return None
-    if db.rows("executions_past_lease", worker=worker.id, now=0) or db.rows("executions_to_resume", **runnable):
+    if db.rows("executions_past_lease", worker=worker.id, now=0) or work:
         return None
-    if worker._claimable(db, runnable, 1):
-        return None
-    stored = db.value("executions_next_due", now=db.now) or math.inf
-    due: float = min([stored, *(attempt.scheduler.next_due for attempt in attempts.values())])
+    due: float = min([work.next_due, *(attempt.scheduler.next_due for attempt in attempts.values())])
     return due if due > db.now else None
 
 

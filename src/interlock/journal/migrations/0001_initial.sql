@@ -87,14 +87,15 @@ create table executions (
     constraint a_child_is_deeper check ((parent_id is null) = (depth = 0))
 ) strict;
 create unique index executions_by_key on executions (tenant, start_key) where start_key is not null;
-create index executions_by_age on executions (created_at, id);
+create index executions_by_age on executions (created_at);
 create index executions_by_conversation on executions (conversation_id, created_at);
 create index executions_by_root on executions (root_id);
 create index executions_by_run on executions (run_id) where origin_id is not null;
 create index executions_by_parent on executions (parent_id) where parent_id is not null;
 create index executions_by_turn on executions (follows_id) where follows_id is not null;
 create index executions_by_worker on executions (worker_id) where worker_id is not null;
-create index executions_due on executions (wake_at) where wake_at is not null;
+create index executions_by_wake on executions (wake_at) where wake_at is not null;
+create index executions_by_lane on executions (queue, priority, wake_at) where wake_at is not null;
 create index executions_to_resume on executions (id) where resume_seq is not null;
 
 create trigger an_end_is_final before update of status on executions
@@ -163,7 +164,9 @@ create table effects (
 ) strict, without rowid;
 create index effects_holding_repeats on effects (fingerprint)
 where operation = 'mutation' and (state = 'unknown' or reason = 'reported' or unheard);
-create index effects_unsettled on effects (execution_id) where outcome_seq is null or state = 'unknown';
+-- Without queries in flight, so that a query's commits write one page less.
+create index effects_unsettled on effects (execution_id)
+where (outcome_seq is null or state = 'unknown') and (state != 'dispatched' or operation = 'mutation');
 
 create table doubts (
     effect_id text not null references effects (id),

@@ -6,7 +6,12 @@ select * from effects where execution_id = :execution order by planned_seq
 
 -- name: effects_unsettled
 select * from effects indexed by effects_unsettled
-where execution_id = :execution and (outcome_seq is null or state = 'unknown') order by planned_seq
+where execution_id = :execution
+    and (outcome_seq is null or state = 'unknown') and (state != 'dispatched' or operation = 'mutation')
+order by planned_seq
+
+-- name: effects_in_flight
+select * from effects where execution_id = :execution and state = 'dispatched' order by planned_seq
 
 -- name: effects_inherited
 select effects.* from inheritances join effects on effects.id = inheritances.subject_id
@@ -20,6 +25,13 @@ where fingerprint = :fingerprint and effects.id != :effect
     and operation = 'mutation' and (state = 'unknown' or effects.reason = 'reported' or unheard)
     and (state != 'failed' or effects.reason = 'reported')
     and (conversation_id = :conversation or run_id = :run) and {not_released}
+
+-- name: effects_may_have_twins
+select 1 from effects indexed by effects_holding_repeats
+where fingerprint = :fingerprint and operation = 'mutation' and (state = 'unknown' or reason = 'reported' or unheard)
+union all
+select 1 from executions where run_id = :run and origin_id is not null
+limit 1
 
 -- Identical writes by the run's other lines, less those that this line inherited or acknowledged.
 -- name: effects_of_other_lines

@@ -1,13 +1,16 @@
--- name: execution_head
-select head_seq, head_mac, attempt_id from executions where id = :id
+-- name: execution_at_head
+select 1 from executions where id = :id and head_seq = :seq and head_mac = :mac and attempt_id = :attempt
 
 -- name: execution_by_key
 select * from executions where tenant = :tenant and start_key = :key
 
 -- name: executions_newest
 select * from executions
-where (:status is null or status = :status) and (:conversation is null or conversation_id = :conversation)
-order by created_at desc, id desc limit :limit
+where status = :status or :status is null order by created_at desc, rowid desc limit :limit
+
+-- name: executions_newest_of_conversation
+select * from executions where conversation_id = :conversation and (status = :status or :status is null)
+order by created_at desc, rowid desc limit :limit
 
 -- name: executions_of_conversation
 select * from executions where conversation_id = :conversation order by created_at, rowid
@@ -21,7 +24,8 @@ with recursive below (id) as (
     union all
     select executions.id from executions join below on executions.parent_id = below.id
 )
-select executions.* from below cross join executions using (id) order by created_at, executions.rowid
+select executions.* from below cross join executions where executions.id = below.id
+order by created_at, executions.rowid
 
 -- name: executions_following
 select * from executions where follows_id = :id
@@ -34,25 +38,51 @@ order by created_at desc, rowid desc limit 1
 select 1 from executions where run_id = :run and origin_id is not null limit 1
 
 -- name: executions_owned
-select id, head_seq, attempt_id from executions where worker_id = :worker
+select id, head_seq, attempt_id, attempt_seq from executions where worker_id = :worker
 
 -- name: executions_past_lease
 select executions.* from executions join leases on leases.id = executions.worker_id
 where worker_id is not null and worker_id != :worker
     and (leases.ended_at is not null or leases.expires_at < :now)
 
+-- name: executions_outlook
+select
+    (select wake_at from executions indexed by executions_by_wake where wake_at > :now order by wake_at limit 1),
+    exists (select 1 from executions indexed by executions_to_resume where resume_seq is not null and {runnable}),
+    exists (select 1 from executions indexed by executions_by_wake where wake_at <= :now)
+
 -- name: executions_to_resume
 select * from executions indexed by executions_to_resume where resume_seq is not null and {runnable}
+/* postgres: for update skip locked */
+
+-- Hops from one queue and priority to the next, so that neither a backlog nor sleepers are read through.
+-- name: lanes_due
+with recursive hops (id) as (
+    select (select id from executions indexed by executions_by_lane where wake_at is not null order by {lane} limit 1)
+    union all
+    select (
+        select id from executions indexed by executions_by_lane
+        where wake_at is not null and ({lane}) > (here.queue, here.priority) order by {lane} limit 1
+    )
+    from hops join executions as here using (id)
+)
+select queue, priority from hops cross join executions as lane
+where lane.id = hops.id and (
+    select wake_at from executions indexed by executions_by_lane
+    where queue = lane.queue and priority = lane.priority and {claimable} order by wake_at limit 1
+) is not null
+order by priority desc
+
+-- name: lane
+queue, priority
 
 -- name: executions_due
-select * from executions indexed by executions_due
-where wake_at <= :now and attempt_id is null and resume_seq is null and {runnable}
-    and queue not in (select value from json_each(:full_queues))
-    and (:max_recoveries is null or recoveries <= :max_recoveries)
-order by priority desc, wake_at, rowid limit :limit
+select * from executions indexed by executions_by_lane where queue = :queue and priority = :priority and {claimable}
+order by wake_at, rowid limit :limit /* postgres: for update skip locked */
 
--- name: executions_next_due
-select wake_at from executions indexed by executions_due where wake_at > :now order by wake_at limit 1
+-- name: claimable
+wake_at <= :now and attempt_id is null and resume_seq is null and {runnable}
+and (recoveries <= :max_recoveries or :max_recoveries is null)
 
 -- name: queue_loads
 select queue, count(*) from executions
@@ -77,12 +107,12 @@ limit 1
 -- name: runnable
 (
     (program in (select value from json_each(:programs)) or module in (select value from json_each(:modules)))
-    and (:conversation is null or conversation_id = :conversation)
+    and (conversation_id = :conversation or :conversation is null)
 )
 
 -- name: tree_usage
 select
-    sum(used_tokens), sum(used_cost), sum(used_effects),
+    cast(sum(used_tokens) as bigint), sum(used_cost), cast(sum(used_effects) as bigint),
     sum(used_active_seconds + case when status = 'running' then :now - status_at else 0 end),
     sum(used_waiting_seconds + case
         when status = 'waiting' and reason not in ('child', 'budget') then :now - status_at else 0

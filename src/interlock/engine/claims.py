@@ -1,0 +1,125 @@
+"""Which executions a worker takes next: what it has the code for, by queue, priority and age."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..core.records import Execution
+from ..core.values import dump
+from ..journal.change import Change, Transaction
+from ..journal.reader import Reader
+from . import lifecycle, recovery, revisions
+
+if TYPE_CHECKING:
+    from .worker import Worker
+
+_BATCH = 64
+_SUSPECT_AFTER = 2
+"""Executions that lost this many workers in a row run one at a time, so that a death is blamed on its cause."""
+_TRIAL_SECONDS = 3.0
+"""The longest that one of them keeps the others waiting, since its call may be slow or may ask a person."""
+_LOOK_AGAIN_SECONDS = 0.05
+
+
+class Lane(NamedTuple):
+    queue: str
+    priority: int
+
+
+class Work(NamedTuple):
+    """What one look at the store found."""
+
+    lanes: list[Lane]
+    """Those with an execution that could be claimed."""
+    to_resume: bool
+    next_due: float
+
+    def __bool__(self) -> bool:
+        return bool(self.lanes or self.to_resume)
+
+
+class Claims:
+    def __init__(self, worker: "Worker", conversation: str | None) -> None:
+        self.next_due = math.inf
+        """When to look again, even if nothing is committed."""
+        self._worker = worker
+        self._conversation = conversation
+
+    def runnable(self) -> dict[str, Any]:
+        programs = self._worker.programs
+        return {
+            "programs": dump(list(programs)).decode(),
+            "modules": dump(revisions.loaded_modules(programs)).decode(),
+            "conversation": self._conversation,
+        }
+
+    def look(self, db: Reader) -> Work:
+        """A read, so that an idle worker takes no lock."""
+        where = self._where(db)
+        [(next_due, to_resume, any_due)] = db.rows("executions_outlook", **where)
+        next_due = next_due or math.inf
+        if where["max_recoveries"] is not None:  # The progress that ends a trial wakes nobody.
+            next_due = min(next_due, db.now + _LOOK_AGAIN_SECONDS)
+        lanes = [Lane(*row) for row in db.rows("lanes_due", **where)] if any_due and self._room() else []
+        room = self._room_in_queues(db) if lanes else {}
+        return Work([lane for lane in lanes if room.get(lane.queue, 1) > 0], bool(to_resume), next_due)
+
+    def take(self) -> list[Execution]:
+        journal = self._worker.journal
+        work = journal.read(self.look)
+        self.next_due = work.next_due
+        if work:
+            # Whatever another worker held at this moment may still be there afterwards.
+            self.next_due = min(self.next_due, self._worker.host.now() + _LOOK_AGAIN_SECONDS)
+        if work.to_resume:
+            journal.write(self._resume, "worker")
+        if not work.lanes:
+            return []
+        changes = journal.write(lambda tx: self._claim(tx, work.lanes), "worker", notify=False)
+        return [change.execution for change in changes]
+
+    def _resume(self, tx: Transaction) -> None:
+        interrupted = tx.all(Execution, "executions_to_resume", **self.runnable())
+        _each_free(tx, interrupted, lambda change: recovery.resume(change, self._worker.settings))
+
+    def _claim(self, tx: Transaction, lanes: list[Lane]) -> list[Change]:
+        if self._worker.settings.queues:
+            tx.lock("queues")
+        where, most, room = self._where(tx), min(_BATCH, self._room()), self._room_in_queues(tx)
+        due: list[Execution] = []
+        for lane in lanes:
+            if len(due) >= most and due[-1].priority > lane.priority:
+                break
+            limit = max(0, min(most, room.get(lane.queue, most)))
+            found = tx.all(Execution, "executions_due", limit=limit, **lane._asdict(), **where)
+            due += found
+            if lane.queue in room:
+                room[lane.queue] -= len(found)
+        due.sort(key=lambda execution: (-execution.priority, execution.wake_at))
+        for suspect in [execution for execution in due if execution.recoveries >= _SUSPECT_AFTER][1:]:
+            due.remove(suspect)
+        return _each_free(tx, due[:most], lambda change: lifecycle.claim(change, self._worker.id))
+
+    def _where(self, db: Reader) -> dict[str, Any]:
+        on_trial = any(
+            attempt.execution.recoveries >= _SUSPECT_AFTER and db.now - attempt.started_at < _TRIAL_SECONDS
+            for attempt in tuple(self._worker.attempts.values())
+        )
+        return {"now": db.now, "max_recoveries": _SUSPECT_AFTER - 1 if on_trial else None, **self.runnable()}
+
+    def _room(self) -> int:
+        return max(0, self._worker.settings.concurrency - len(self._worker.attempts))
+
+    def _room_in_queues(self, db: Reader) -> dict[str, int]:
+        limits = self._worker.settings.queues
+        loads = dict(db.rows("queue_loads")) if limits else {}
+        return {queue: limit - loads.get(queue, 0) for queue, limit in limits.items()}
+
+
+def _each_free(tx: Transaction, executions: list[Execution], work: Callable[[Change], None]) -> list[Change]:
+    """Leaves out those whose conversation another transaction is changing, so that workers never wait in line."""
+    free = tx.try_locks([execution.conversation_id for execution in executions])
+    changes = [tx.change(execution.id, execution) for execution in executions if execution.conversation_id in free]
+    for change in changes:
+        work(change)
+    return changes

@@ -1,0 +1,71 @@
+"""A worker's lease, and its watch over those of the others."""
+
+import functools
+import os
+
+from ..core.records import Execution, Lease
+from ..journal.change import Transaction
+from ..journal.journal import Journal
+from ..journal.reader import Reader
+from ..settings import Settings
+from . import recovery
+
+_PATROL_SECONDS = 0.25
+
+
+class Leases:
+    def __init__(self, worker_id: str, journal: Journal, settings: Settings) -> None:
+        self._id = worker_id
+        self._journal = journal
+        self._settings = settings
+        self._renew_at = self._patrol_at = self._ends_at = self._trust_others_at = 0.0
+
+    def begin(self) -> None:
+        self._journal.store.announce(self._id)
+        self.renew_if_due(0.0)
+
+    def end(self) -> None:
+        self._bury(self._id, "worker")
+
+    def renew_if_due(self, now: float) -> None:
+        if now < self._renew_at:
+            return
+        seconds = self._settings.lease_seconds
+
+        def renew(tx: Transaction) -> float:
+            tx.insert(lease := Lease(self._id, os.getpid(), tx.now + seconds), if_absent=True)
+            tx.update(lease, expires_at=lease.expires_at)
+            return tx.now
+
+        now = self._journal.write(renew, "worker")
+        if 0 < self._ends_at < now:  # The store may have been down for everyone. Let the others renew too.
+            self._trust_others_at = now + seconds / 2
+        self._renew_at, self._ends_at = now + seconds / 3, now + seconds
+
+    def patrol_if_due(self, now: float) -> None:
+        """Takes executions from workers that are dead, or whose lease has run out."""
+        if now < self._patrol_at:
+            return
+        journal = self._journal
+        for lease in journal.read(lambda db: db.all(Lease, "leases_held", worker=self._id)):
+            if journal.store.is_dead(lease.id):
+                self._bury(lease.id, "recovery")
+        if lost := journal.read(self._lost):
+            journal.write(functools.partial(self._take_over, lost), "recovery")
+        self._patrol_at = now + _PATROL_SECONDS
+
+    def _bury(self, worker_id: str, source: str) -> None:
+        self._journal.write(lambda tx: recovery.record_death(tx, worker_id), source, flush=True)
+        self._journal.store.withdraw(worker_id)
+
+    def _lost(self, db: Reader) -> list[Execution]:
+        now = db.now if db.now >= self._trust_others_at else 0.0
+        return db.all(Execution, "executions_past_lease", worker=self._id, now=now)
+
+    def _take_over(self, seen: list[Execution], tx: Transaction) -> None:
+        tx.lock(*(name for execution in seen for name in (execution.conversation_id, execution.worker_id or "")))
+        for execution in self._lost(tx):
+            tx.lock(execution.worker_id or "")
+            ended_at = tx.get(Lease, execution.worker_id).ended_at
+            reason = "lease_expired" if ended_at is None else "worker_died"
+            recovery.interrupt(tx.change(execution.id), self._settings, reason, lambda _: ended_at)  # noqa: B023

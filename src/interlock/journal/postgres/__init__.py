@@ -1,0 +1,1 @@
+"""The store on PostgreSQL. Only a postgresql:// address imports it."""

@@ -1,0 +1,182 @@
+"""A pool of connections, and the flush rule.
+
+Commits are asynchronous unless they ask for a flush. The server's log is sequential, so a flushed commit covers
+every commit before it.
+"""
+
+import contextlib
+import math
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from ...core.errors import StoreError, StoreUnavailable
+from ...settings import Settings
+from ..presence import Presence
+from ..shared import Restart, SharedStore
+from . import setup
+from .news import News
+from .pipeline import Pipeline
+from .server import Server
+
+_FLUSHED, _NOT_FLUSHED = 0, 1
+_CLOCK_SYNC_SECONDS = 5.0
+
+
+class PostgresStore(SharedStore):
+    def __init__(self, settings: Settings) -> None:
+        state = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "interlock").expanduser()
+        key_path = Path(settings.key_file).expanduser() if settings.key_file else state / "postgres.key"
+        self._server = Server(settings)
+        self._timeout_seconds = settings.store_timeout_seconds
+        self._presence = Presence(state / f"workers-{socket.gethostname()}")
+        self._news = News(self._server)
+        self._places = threading.Semaphore(settings.db_connections)
+        self._closed = False
+        self._clock_offset, self._clock_synced_at = 0.0, -math.inf
+        connection = self._server.connect()
+        try:
+            self.key = setup.prepare(connection, self._server, key_path)
+        except BaseException as error:
+            connection.close()
+            if isinstance(error, OSError):
+                raise StoreError(f"The key file cannot be used: {error}. Name another with key_file.") from None
+            raise self._server.explain(error) if isinstance(error, psycopg.Error) else error from None
+        self._idle = [self._pipeline(connection)]
+        self.commit(self.begin(write=False))  # Sets the clock.
+
+    def _pipeline(self, connection: "psycopg.Connection[Any]") -> Pipeline:
+        return Pipeline(connection, 2 * self._timeout_seconds + 1)  # The server's own lock_timeout comes first.
+
+    def now(self) -> float:
+        return time.monotonic() + self._clock_offset
+
+    def _sync_clock(self, pipeline: Pipeline) -> None:
+        before = time.monotonic()
+        [(there,)] = pipeline.execute("select date_part('epoch', clock_timestamp())", ())
+        # Only as far as the reading proves necessary, so that a slow round trip does not shake the clock.
+        self._clock_offset = min(max(self._clock_offset, there - time.monotonic()), there - before)
+        self._clock_synced_at = time.time()  # This clock also moves while the machine sleeps.
+
+    def begin(self, *, write: bool) -> Pipeline:
+        if self._closed:
+            raise StoreError(f"The store {self._server.shown} is closed. Use a runtime only inside its `with` block.")
+        if not self._places.acquire(timeout=self._timeout_seconds):
+            raise StoreUnavailable(f"All connections to {self._server.shown} are busy. Try again.")
+        try:
+            pipeline = self._sound_pipeline()
+        except BaseException:
+            self._places.release()
+            raise
+        try:
+            if not 0 <= time.time() - self._clock_synced_at < _CLOCK_SYNC_SECONDS:
+                self._sync_clock(pipeline)
+            pipeline.writing = write
+            pipeline.flush_on_commit = pipeline.announce_on_commit = False
+            pipeline.send("begin" if write else "begin isolation level repeatable read read only")
+        except BaseException as error:
+            self.rollback(pipeline, error)
+            raise
+        return pipeline
+
+    def _sound_pipeline(self) -> Pipeline:
+        while True:
+            try:
+                pipeline = self._idle.pop()
+            except IndexError:
+                return self._pipeline(self._server.connect())
+            try:
+                pipeline.check()
+            except psycopg.Error:
+                pipeline.close()
+            else:
+                return pipeline
+
+    def commit(self, connection: Any) -> int:
+        pipeline: Pipeline = connection
+        flushed = pipeline.flush_on_commit
+        try:
+            if flushed:
+                pipeline.send("select flush_on_commit()")
+            pipeline.send("commit")
+            if pipeline.announce_on_commit:
+                # After the commit, since NOTIFY holds a lock of the whole server until its own is done.
+                pipeline.send("select pg_notify(current_schema, ?)", (self._news.sender,))
+            if pipeline.writing:
+                pipeline.sync()
+            else:
+                pipeline.post()
+        except BaseException as error:
+            self.rollback(pipeline, error)
+            raise
+        self._give_back(pipeline)
+        return _FLUSHED if flushed else _NOT_FLUSHED
+
+    def rollback(self, connection: Any, error: BaseException) -> None:
+        pipeline: Pipeline = connection
+        failure: BaseException | None = None
+        # After an interrupt or a broken line, nobody knows where the conversation with the server stands.
+        sound = isinstance(error, Exception | Restart) and not isinstance(error, psycopg.Error)
+        try:
+            if sound:
+                try:
+                    pipeline.sync()
+                except Restart as restart:  # The error may have come of a wrong guess.
+                    failure = restart
+                pipeline.send("rollback")
+                pipeline.sync()
+        except BaseException as second:
+            sound, failure = False, second
+        if sound:
+            self._give_back(pipeline)
+        else:
+            pipeline.close()
+            self._places.release()
+        failure = failure or error
+        if isinstance(failure, psycopg.Error):
+            raise self._server.explain(failure) from None
+        if failure is not error:
+            raise failure
+
+    def _give_back(self, pipeline: Pipeline) -> None:
+        self._idle.append(pipeline)
+        self._places.release()
+        if self._closed:
+            self.close()
+
+    def flush(self, mark: int | None = None) -> None:
+        if mark != _FLUSHED:
+            pipeline = self.begin(write=True)
+            pipeline.flush_on_commit = True
+            self.commit(pipeline)
+
+    def changes(self) -> int:
+        return self._news.count()
+
+    def listen(self, wake: Callable[[], None]) -> None:
+        self._news.listen(wake)
+
+    def announce(self, worker_id: str) -> None:
+        # A lost connection does not show that a worker is dead, but on its own machine a lock file does.
+        with contextlib.suppress(OSError):  # With no home folder to write, its lease has to run out.
+            self._presence.announce(worker_id)
+
+    def withdraw(self, worker_id: str) -> None:
+        self._presence.withdraw(worker_id)
+
+    def is_dead(self, worker_id: str) -> bool:
+        return self._presence.is_dead(worker_id)
+
+    def close(self) -> None:
+        self._closed = True
+        self._news.close()
+        self._presence.close()
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
