@@ -36,6 +36,7 @@ class Database:
             "where table_schema = current_schema and column_name != 'rowid' order by ordinal_position"
             if self.is_postgres
             else "select tables.name, columns.name "
-            "from sqlite_schema as tables, pragma_table_info(tables.name) as columns where tables.type = 'table' order by cid"
+            "from sqlite_schema as tables, pragma_table_info(tables.name) as columns "
+            "where tables.type = 'table' order by cid"
         )
         return {table: tuple(column for owner, column in rows if owner == table) for table, _ in rows}
