@@ -8,6 +8,8 @@ import msgspec
 from .errors import UsageError
 from .values import Codec, schema_problem
 
+_TEXT = {"type": "string"}
+
 
 class Question(msgspec.Struct, frozen=True, omit_defaults=True):
     """One question of a group: free text, or one or many of `options`."""
@@ -63,7 +65,7 @@ def build_request(
 def _schema(question: Question) -> dict[str, Any]:
     options = question.options
     if options is None and not question.multiple:
-        return {"type": "string"}
+        return _TEXT
     if isinstance(options, str) or not options or not all(isinstance(option, str) for option in options):
         raise UsageError(f"The options of {question.prompt!r} must be a list of one or more strings.")
     one = {"type": "string", "enum": list(options)}
@@ -71,4 +73,11 @@ def _schema(question: Question) -> dict[str, Any]:
 
 
 def answer_problem(request: Request, value: Any) -> str | None:
+    # The common answers need no validator, which is slow to import.
+    if (
+        isinstance(value, str)
+        and not request.multiple
+        and (value in (request.options or ()) or request.schema == _TEXT)
+    ):
+        return None
     return schema_problem(request.schema or {}, value)

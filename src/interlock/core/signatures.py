@@ -8,7 +8,7 @@ from typing import Any
 
 from .errors import InvalidArguments, Unstorable, UsageError
 from .text import suggestion
-from .values import Codec, Limits, changed_type, dump, load
+from .values import Codec, Limits, changed_type, codec_for, dump, load
 
 _Parameter = inspect.Parameter
 
@@ -53,7 +53,7 @@ class Signature:
 
     def _codec(self, annotation: Any, what: str) -> Codec:
         try:
-            return Codec(annotation)
+            return codec_for(annotation)
         except Unstorable as error:
             raise Unstorable(f"{what} of {self.name}(): {error}.") from None
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -96,6 +96,19 @@ class Codec:
         return body, self.decode(body)
 
 
+@lru_cache(maxsize=256)
+def _shared_codec(annotation: Any, spelling: str) -> Codec:
+    return Codec(annotation)
+
+
+def codec_for(annotation: Any) -> Codec:
+    """Building a codec takes longer than a step, so they are shared."""
+    try:
+        return _shared_codec(annotation, repr(annotation))  # `int | str` equals `str | int`, and decodes otherwise.
+    except TypeError:  # Its metadata has no hash.
+        return Codec(annotation)
+
+
 def _with_config(schema: Any) -> Any:
     """A copy of a core schema in which models, too, store bytes as base64."""
     if isinstance(schema, list):
@@ -187,6 +200,8 @@ def changed_type(before: Any, after: Any) -> type | None:
 
 def schema_problem(schema: dict[str, Any], value: Any) -> str | None:
     """Why JSON data does not fit a JSON Schema, if it does not."""
+    if not schema:
+        return None
     import jsonschema
 
     validator = jsonschema.Draft202012Validator(schema, format_checker=jsonschema.FormatChecker())

@@ -10,7 +10,7 @@ from ..core.errors import Unstorable, UsageError
 from ..core.questions import Question, Request, build_request
 from ..core.records import Wait
 from ..core.text import storable
-from ..core.values import Codec, dump
+from ..core.values import Codec, codec_for, dump
 from ..journal.change import Change
 from .context import Scope, place, program_scope
 from .controls import hand_over_signal, signal_target
@@ -111,7 +111,7 @@ class Asking:
 
 def _codec(annotation: Any) -> Codec:
     try:
-        return Codec(annotation)
+        return codec_for(annotation)
     except Unstorable as error:
         raise Unstorable(f"The answer's type does not work: {error}.") from None
 

@@ -9,7 +9,7 @@ from ..core.errors import Incompatible, LimitExceeded, Unstorable
 from ..core.failures import decode_failure, rebuild
 from ..core.records import Caller, Execution, Wait
 from ..core.transitions import TERMINAL
-from ..core.values import Codec, dump
+from ..core.values import Codec, codec_for, dump
 from ..governance.gate import CallerKind
 from ..journal.change import Change
 from .births import create
@@ -70,11 +70,6 @@ class Child(Generic[R]):
         return result
 
 
-@functools.cache
-def _id_codec() -> Codec:
-    return Codec(str)
-
-
 class Delegation(Operation[..., Any]):
     """A call that starts a program as a child. As a capability, it also waits for the result."""
 
@@ -84,7 +79,7 @@ class Delegation(Operation[..., Any]):
 
     @property
     def result(self) -> Codec:
-        return _id_codec()
+        return codec_for(str)
 
     async def _invoke_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         scope, strand = program_scope(self.name)

@@ -3,10 +3,9 @@
 from typing import Any
 
 from ..core.errors import CommandRejected, UsageError
-from ..core.failures import decode_failure
 from ..core.records import Budget, Caller, Command, Effect, Execution, Inheritance, Twin
 from ..core.values import load
-from ..evidence.checkpoints import Cut, checkpoint_before, cut_at
+from ..evidence.checkpoints import Cut, checkpoint_before, cut_at, retry_checkpoint
 from ..evidence.effects import effect_view
 from ..evidence.usage import MEASURES
 from ..journal.change import Change, Transaction
@@ -40,9 +39,7 @@ def fork_checkpoint(tx: Reader, execution: Execution, before: str | None, checkp
 
 
 def retry(handling: Handling, execution: Execution) -> Command:
-    """Starts just before the failure that ended the execution, or else where it stopped."""
-    failure = decode_failure(handling.change.tx.content(execution.id, execution.detail_seq))
-    return _branch(handling, execution, execution.head_seq if failure.checkpoint is None else failure.checkpoint)
+    return _branch(handling, execution, retry_checkpoint(handling.change.tx, execution))
 
 
 def _branch(handling: Handling, origin: Execution, checkpoint: int) -> Command:

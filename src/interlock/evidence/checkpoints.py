@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ..core.errors import CommandRejected
+from ..core.failures import decode_failure
 from ..core.records import Effect, Execution, Inheritance, Wait
 from ..core.values import load
 from ..journal.reader import Reader
@@ -27,6 +28,12 @@ def checkpoint_before(reader: Reader, execution: Execution, effect: Effect) -> i
         f"Effect {effect.id} belongs to execution {effect.execution_id}, not to {execution.id}. "
         f"`interlock show {execution.id}` lists its effects.",
     )
+
+
+def retry_checkpoint(reader: Reader, execution: Execution) -> int:
+    """Just before the failure that ended the execution, or else where it stopped."""
+    failure = decode_failure(reader.content(execution.id, execution.detail_seq))
+    return execution.head_seq if failure.checkpoint is None else failure.checkpoint
 
 
 def cut_at(reader: Reader, execution: Execution, checkpoint: int) -> Cut:

@@ -10,6 +10,7 @@ from ..core.records import FOR_PEOPLE, Command, Effect, Execution, Status, Wait
 from ..core.transitions import TERMINAL
 from ..core.values import load
 from ..journal.reader import Reader
+from .checkpoints import cut_at, retry_checkpoint
 from .effects import EffectView, effect_view, effects_of
 from .revisions import code_difference
 from .usage import BudgetView, tree_budget
@@ -188,7 +189,7 @@ def _open_waits(reader: Reader, execution: Execution) -> list[Wait]:
 
 def commands_for(reader: Reader, execution: Execution, below: list[Execution] | None = None) -> list[str]:
     below = reader.all(Execution, "executions_below", id=execution.id) if below is None else below
-    return transitions.possible_commands(
+    commands = transitions.possible_commands(
         execution,
         live_descendants=any(member.status not in TERMINAL and member.status != "cancelling" for member in below),
         unsettled_writes=any(
@@ -197,6 +198,14 @@ def commands_for(reader: Reader, execution: Execution, below: list[Execution] | 
             for effect in reader.all(Effect, "effects_unsettled", execution=member.id)
         ),
     )
+    # A retry may go back among inherited effects, whose writes are the origin's.
+    if (
+        "retry" in commands
+        and execution.origin_id
+        and cut_at(reader, execution, retry_checkpoint(reader, execution)).unsettled
+    ):
+        commands.remove("retry")
+    return commands
 
 
 def needs_person(reader: Reader, execution: Execution) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, Literal, ParamSpec, Self, TypeVar, overload
 
 from ..core.errors import OutsideExecution, Unstorable, UsageError
 from ..core.records import Caller, Effect, Execution, Status, Wait
-from ..core.values import Codec
+from ..core.values import codec_for
 from ..engine import admission, commands
 from ..engine.admission import Placement
 from ..engine.context import Scope, place
@@ -229,7 +229,7 @@ class Runtime:
         expected_version: int | None = None,
     ) -> Receipt:
         try:
-            plain = Codec(Any).to_plain(payload, self.settings.limits) if payload else {}
+            plain = codec_for(Any).to_plain(payload, self.settings.limits) if payload else {}
         except Unstorable as error:
             raise type(error)(f"The `{kind}` command cannot be stored: {error}.") from None
         return commands.submit(self.journal, Order(kind, target, self.caller, plain, command_id, expected_version))
