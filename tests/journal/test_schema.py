@@ -29,6 +29,7 @@ def test_each_records_fields_are_its_tables_columns_in_order(database):
     columns = database.columns()
     del columns["store"]
     assert columns == {record.table: record.__struct_fields__ for record in Record.__subclasses__()}
+    assert all(record.__struct_fields__[: len(record.key)] == record.key for record in Record.__subclasses__())
 
 
 def whole_queries():

@@ -26,6 +26,7 @@ FOR_PEOPLE: tuple[WaitKind, ...] = ("reconciliation", "approval", "takeover", "q
 class Record(Struct, frozen=True, gc=False):
     table: ClassVar[str]
     key: ClassVar[tuple[str, ...]] = ("id",)
+    """The first fields."""
 
 
 class Caller(Struct, frozen=True):

@@ -11,6 +11,7 @@ from .errors import LimitExceeded, Unstorable
 from .text import shorten, storable
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
+_AS_IS = _SCALARS - {float}
 _CONFIG: Any = {"ser_json_bytes": "base64", "val_json_bytes": "base64", "ser_json_inf_nan": "strings"}
 
 dump = msgspec.json.encode
@@ -42,6 +43,8 @@ class Codec:
         import pydantic_core
 
         self.annotation = annotation
+        self._as_is = _AS_IS if annotation is Any else frozenset(each for each in _AS_IS if each is annotation)
+        """The types whose values are their own JSON data. Most calls have only these, and skip Pydantic."""
         try:
             # The tuple lets one configuration reach every type, including those that refuse their own.
             self._adapter: Any = pydantic.TypeAdapter(tuple[annotation], config=_CONFIG)
@@ -63,6 +66,8 @@ class Codec:
         return {**whole["prefixItems"][0], **({"$defs": whole["$defs"]} if "$defs" in whole else {})}
 
     def validate(self, value: Any) -> Any:
+        if type(value) in self._as_is:
+            return value
         try:
             return self._validator.validate_python((value,), by_name=True)[0]
         except ValueError as error:
@@ -70,6 +75,8 @@ class Codec:
 
     def to_plain(self, value: Any, limits: Limits) -> Any:
         """The value as JSON data. Sets are sorted, so that every process gets the same."""
+        if self._is_as_is(value, limits):
+            return value
         has_sets = type(value) not in _SCALARS and _Survey(limits).has_sets(value)
         try:
             wrapped = self._serializer.to_json((value,), round_trip=True, by_alias=False, warnings="error")
@@ -79,10 +86,19 @@ class Codec:
         plain = load(wrapped)[0]
         return _sort_sets(value, plain) if has_sets else plain
 
+    def _is_as_is(self, value: Any, limits: Limits) -> bool:
+        kind = type(value)
+        # Escaping makes ASCII at most six times as long.
+        return kind in self._as_is and (
+            kind is not str or (value.isascii() and 6 * len(value) + 4 <= limits.max_value_bytes)
+        )
+
     def encode(self, value: Any, limits: Limits) -> bytes:
         return dump(self.to_plain(value, limits))
 
     def decode(self, body: bytes) -> Any:
+        if self._as_is and body[:1] not in b"[{" and type(value := load(body)) in self._as_is:
+            return value
         try:
             return self._validator.validate_json(b"[%b]" % body, by_name=True)[0]
         except ValueError as error:
@@ -90,6 +106,8 @@ class Codec:
 
     def round_trip(self, value: Any, limits: Limits) -> tuple[bytes, Any]:
         """The stored form, and the value as every replay will see it."""
+        if self._is_as_is(value, limits):
+            return dump(value), value
         if type(value) not in _SCALARS:
             _Survey(limits).has_sets(value)  # Before validation, which would drain an iterator.
         body = self.encode(self.validate(value), limits)

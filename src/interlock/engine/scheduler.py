@@ -171,7 +171,10 @@ class Scheduler:
 
     def tick(self) -> None:
         """Does what is due, for a thread that is not a strand. The next tick makes up for a missed one."""
-        if self.lock.acquire(False):
+        attempt = self._attempt
+        told = attempt.behind or attempt.draining or attempt.evicted
+        waiting = self._woken or self._runnable or self._outcomes or self.next_due <= self._host.now()
+        if (told or waiting) and self.lock.acquire(False):
             try:
                 self._work()
             finally:

@@ -24,6 +24,9 @@ from .leases import Leases
 from .programs import Program, registry
 
 _log = logging.getLogger("interlock")
+_ATTEMPTS_PER_CYCLE = 16
+"""Telling attempts reads the row of each, so a worker with many does it only every few cycles."""
+
 Watcher = Callable[[Effect, str], None]
 """Gets the text that running calls stream."""
 Observer = Callable[[Execution], None]
@@ -64,6 +67,8 @@ class Worker:
         self._done = host.signal()
         self._stop_by: float | None = None
         self._stale = True
+        self._untold = 0
+        """The cycles for which attempts may have had news that they were not told."""
         self._seen: tuple[int, int] | None = None
 
     def start(self) -> None:
@@ -166,7 +171,10 @@ class Worker:
         except StoreUnavailable as error:
             _log.debug("%s", error)
             self._stale = True
-        self._signal.wait(max(0.001, min(self.host.poll_seconds, self.claims.next_due - self.host.now())))
+            self._signal.wait(self.host.poll_seconds)
+        else:
+            until_due = 0.0 if self._untold else self.claims.next_due - self.host.now()
+            self._signal.wait(max(0.001, min(self.host.poll_seconds, until_due)))
 
     def _work(self) -> None:
         now = self.host.now()
@@ -193,12 +201,17 @@ class Worker:
         seen = (self.journal.store.changes(), len(self.programs))
         if self._stale or seen != self._seen or now >= self.claims.next_due:
             self._stale, self._seen = False, seen
-            self._tell_attempts()
+            self._untold = self._untold or 1
             self.claims.next_due = math.inf
             for execution in self.claims.take() if self._stop_by is None else ():
                 attempt = Attempt(self, execution)
                 self.attempts[attempt.id] = attempt
                 self.host.spawn(attempt.run, "attempt")
+        if self._untold * _ATTEMPTS_PER_CYCLE > len(self.attempts):
+            self._tell_attempts()
+            self._untold = 0
+        elif self._untold:
+            self._untold += 1
 
     def _evict(self) -> None:
         for attempt in tuple(self.attempts.values()):

@@ -13,6 +13,8 @@ from .chain import ALLOWED_FIELDS, Signer
 from .reader import R, Reader
 from .store import Connection
 
+_INSERT_EVENT, _INSERT_CONTENT = statements.insert(Event), statements.insert(Content)
+
 
 class Transaction(Reader):
     def __init__(
@@ -43,9 +45,12 @@ class Transaction(Reader):
         self._execute(statements.insert(type(record), if_absent), astuple(record))
 
     def update(self, record: R, **fields: Any) -> R:
-        key = [getattr(record, name) for name in record.key]
-        self._execute(statements.update(type(record), tuple(fields)), (*fields.values(), *key))
+        self.write_fields(record, fields)
         return replace(record, **fields)
+
+    def write_fields(self, record: Record, fields: dict[str, Any]) -> None:
+        key = astuple(record)[: len(record.key)]
+        self._execute(statements.update(type(record), tuple(fields)), (*fields.values(), *key))
 
     def change(self, execution_id: str, known: Execution | None = None) -> "Change":
         """The change to one execution. `known` saves reading it, where the caller knows it to be current."""
@@ -91,9 +96,9 @@ class Change:
             dump(data).decode(),
         )
         self._mac = tx.signer.link(self._mac, execution, fields)
-        tx.insert(Event(*fields, self._mac))
+        tx._execute(_INSERT_EVENT, (*fields, self._mac))
         if body is not None:
-            tx.insert(Content(execution.id, seq, body))
+            tx._execute(_INSERT_CONTENT, (execution.id, seq, body))
         return seq
 
     def update(self, **fields: Any) -> None:
@@ -129,12 +134,13 @@ class Change:
     def put_effect(self, effect: Effect, **fields: Any) -> Effect:
         """Saves an effect's next state. One with no `planned_seq` is new, and `fields` must give it one."""
         transitions.check_effect(effect.state, fields.get("state", effect.state))
+        fields["updated_at"] = self.tx.now
+        self.written.append(saved := replace(effect, **fields))
         if effect.planned_seq:
-            effect = self.tx.update(effect, updated_at=self.tx.now, **fields)
+            self.tx.write_fields(effect, fields)
         else:
-            self.tx.insert(effect := replace(effect, updated_at=self.tx.now, **fields))
-        self.written.append(effect)
-        return effect
+            self.tx.insert(saved)
+        return saved
 
     def put_wait(self, wait: Wait, **fields: Any) -> Wait:
         """Saves a wait: a new one if there are no `fields`."""
@@ -146,11 +152,12 @@ class Change:
         return wait
 
     def close(self) -> None:
-        if self.seq != self.execution.head_seq:
-            self.update(head_seq=self.seq, head_mac=self._mac)
-            if self.attempt_id:
-                self.update(updated_at=self.tx.now)
-        if self.attempt_id and self.execution.attempt_seq != self.seq:
-            self.update(attempt_seq=self.seq)
+        seq, execution = self.seq, self.execution
+        if seq != execution.head_seq and self.attempt_id:
+            self.update(head_seq=seq, head_mac=self._mac, attempt_seq=seq, updated_at=self.tx.now)
+        elif seq != execution.head_seq:
+            self.update(head_seq=seq, head_mac=self._mac)
+        elif self.attempt_id and seq != execution.attempt_seq:
+            self.update(attempt_seq=seq)
         if self._updates:
-            self.tx.update(self.execution, **self._updates)
+            self.tx.write_fields(execution, self._updates)

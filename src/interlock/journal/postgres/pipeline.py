@@ -1,6 +1,8 @@
 """One connection in libpq's pipeline mode: prepared statements go out together, and come back in one round trip."""
 
+import functools
 import itertools
+import operator
 import selectors
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -24,7 +26,7 @@ _FAILED, _SYNC, _ROWS = pq.ExecStatus.FATAL_ERROR, pq.ExecStatus.PIPELINE_SYNC, 
 
 class Pipeline(SharedConnection):
     def __init__(self, connection: "psycopg.Connection[Any]", timeout_seconds: float) -> None:
-        self.writing = False
+        self.writing = self.is_open = False
         self._connection = connection
         self._pg = connection.pgconn
         self._timeout_seconds = timeout_seconds
@@ -39,8 +41,21 @@ class Pipeline(SharedConnection):
         self._pg.enter_pipeline_mode()
 
     def execute(self, statement: str, parameters: Any, /) -> Iterable[tuple[Any, ...]]:
-        self.send(statement, parameters)
-        return self._rows(self.sync()) if statement.startswith(("select", "with")) else ()
+        if not statement.startswith(("select", "with")):
+            self.send(statement, parameters)
+            return ()
+        self.hold_open()
+        return self.ask(statement, parameters)
+
+    def ask(self, query: str, parameters: Any = ()) -> list[tuple[Any, ...]]:
+        self.send(query, parameters)
+        return self._rows(self.sync())
+
+    def hold_open(self) -> None:
+        """What goes out together is one transaction anyway. BEGIN is needed only to outlast a round trip."""
+        if not self.is_open:
+            self.send("begin" if self.writing else "begin isolation level repeatable read read only")
+            self.is_open = True
 
     def lock(self, name: str) -> None:
         self.send(_LOCK, (name,))
@@ -58,12 +73,8 @@ class Pipeline(SharedConnection):
             self._unconfirmed.append(statement)
             self._pg.send_prepare(prepared[0], sql)
         values = [parameters[name] for name in prepared[1]] if isinstance(parameters, dict) else parameters
-        self._pg.send_query_prepared(
-            prepared[0],
-            [_ENCODERS[type(value)](value) for value in values],
-            param_formats=[type(value) in (str, bytes) for value in values],  # Binary, so nothing is escaped.
-            result_format=_BINARY,
-        )
+        encoders, formats = _encoding(tuple(map(type, values)))
+        self._pg.send_query_prepared(prepared[0], list(map(operator.call, encoders, values)), formats, _BINARY)
 
     def post(self) -> None:
         """Sends what was held back, and leaves its answers for later."""
@@ -103,6 +114,11 @@ class Pipeline(SharedConnection):
             del self._prepared[statement]
         raise _RESTARTS[failure.sqlstate](str(failure)) if failure.sqlstate in _RESTARTS else failure
 
+    def roll_back(self) -> None:
+        if self._pg.transaction_status != pq.TransactionStatus.IDLE:
+            self.send("rollback")
+            self.sync()
+
     def check(self) -> None:
         """Raises if the server has ended this idle connection, as a restart does."""
         self.drain()
@@ -129,9 +145,16 @@ class Pipeline(SharedConnection):
 
 _ENCODERS: dict[type, Callable[[Any], bytes | None]] = {
     str: str.encode,
-    bytes: lambda value: value,
-    int: lambda value: b"%d" % value,
-    bool: lambda value: b"%d" % value,
-    float: lambda value: b"%r" % value,
-    type(None): lambda value: None,
+    bytes: bytes,
+    int: b"%d".__mod__,
+    bool: b"%d".__mod__,
+    float: b"%r".__mod__,
+    type(None): {None: None}.get,
 }
+
+
+@functools.lru_cache(maxsize=4096)
+def _encoding(types: tuple[type, ...]) -> tuple[list[Callable[[Any], bytes | None]], list[int]]:
+    """Text and bytes go in the binary format, so nothing is escaped. The server parses numbers for their column."""
+    bases = [next(base for base in each.__mro__ if base in _ENCODERS) for each in types]
+    return [_ENCODERS[base] for base in bases], [int(base in (str, bytes)) for base in bases]

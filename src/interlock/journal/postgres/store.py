@@ -7,8 +7,8 @@ every commit before it.
 import contextlib
 import math
 import os
+import queue
 import socket
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -37,7 +37,9 @@ class PostgresStore(SharedStore):
         self._timeout_seconds = settings.store_timeout_seconds
         self._presence = Presence(state / f"workers-{socket.gethostname()}")
         self._news = News(self._server)
-        self._places = threading.Semaphore(settings.db_connections)
+        self._places: queue.SimpleQueue[None] = queue.SimpleQueue()  # A semaphore, at a tenth of the cost.
+        for _ in range(settings.db_connections):
+            self._places.put(None)
         self._closed = False
         self._clock_offset, self._clock_synced_at = 0.0, -math.inf
         connection = self._server.connect()
@@ -59,7 +61,7 @@ class PostgresStore(SharedStore):
 
     def _sync_clock(self, pipeline: Pipeline) -> None:
         before = time.monotonic()
-        [(there,)] = pipeline.execute("select date_part('epoch', clock_timestamp())", ())
+        [(there,)] = pipeline.ask("select date_part('epoch', clock_timestamp())")
         # Only as far as the reading proves necessary, so that a slow round trip does not shake the clock.
         self._clock_offset = min(max(self._clock_offset, there - time.monotonic()), there - before)
         self._clock_synced_at = time.time()  # This clock also moves while the machine sleeps.
@@ -67,19 +69,20 @@ class PostgresStore(SharedStore):
     def begin(self, *, write: bool) -> Pipeline:
         if self._closed:
             raise StoreError(f"The store {self._server.shown} is closed. Use a runtime only inside its `with` block.")
-        if not self._places.acquire(timeout=self._timeout_seconds):
-            raise StoreUnavailable(f"All connections to {self._server.shown} are busy. Try again.")
+        try:
+            self._places.get(timeout=self._timeout_seconds)
+        except queue.Empty:
+            raise StoreUnavailable(f"All connections to {self._server.shown} are busy. Try again.") from None
         try:
             pipeline = self._sound_pipeline()
         except BaseException:
-            self._places.release()
+            self._places.put(None)
             raise
         try:
             if not 0 <= time.time() - self._clock_synced_at < _CLOCK_SYNC_SECONDS:
                 self._sync_clock(pipeline)
             pipeline.writing = write
-            pipeline.flush_on_commit = pipeline.announce_on_commit = False
-            pipeline.send("begin" if write else "begin isolation level repeatable read read only")
+            pipeline.flush_on_commit = pipeline.announce_on_commit = pipeline.is_open = False
         except BaseException as error:
             self.rollback(pipeline, error)
             raise
@@ -104,7 +107,9 @@ class PostgresStore(SharedStore):
         try:
             if flushed:
                 pipeline.send("select flush_on_commit()")
-            pipeline.send("commit")
+            if pipeline.is_open or pipeline.announce_on_commit:
+                pipeline.hold_open()
+                pipeline.send("commit")
             if pipeline.announce_on_commit:
                 # After the commit, since NOTIFY holds a lock of the whole server until its own is done.
                 pipeline.send("select pg_notify(current_schema, ?)", (self._news.sender,))
@@ -126,18 +131,18 @@ class PostgresStore(SharedStore):
         try:
             if sound:
                 try:
+                    pipeline.hold_open()
                     pipeline.sync()
                 except Restart as restart:  # The error may have come of a wrong guess.
                     failure = restart
-                pipeline.send("rollback")
-                pipeline.sync()
+                pipeline.roll_back()
         except BaseException as second:
             sound, failure = False, second
         if sound:
             self._give_back(pipeline)
         else:
             pipeline.close()
-            self._places.release()
+            self._places.put(None)
         failure = failure or error
         if isinstance(failure, psycopg.Error):
             raise self._server.explain(failure) from None
@@ -146,7 +151,7 @@ class PostgresStore(SharedStore):
 
     def _give_back(self, pipeline: Pipeline) -> None:
         self._idle.append(pipeline)
-        self._places.release()
+        self._places.put(None)
         if self._closed:
             self.close()
 
