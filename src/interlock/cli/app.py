@@ -11,17 +11,29 @@ import typer
 
 from ..core.errors import CommandRejected, InterlockError, NotFound
 from .arguments import ProgramCommand
-from .commands import reading, settling, working
+from .commands import chatting, controlling, demo, reading, settling, working
 from .invocation import Exit, Invocation
 from .views import effect_line
 
 _PANELS: dict[str, list[Callable[..., Any]]] = {
-    "Work": [working.run, working.worker],
-    "Read": [reading.ls, reading.inbox, reading.show],
+    "Work": [demo.demo, working.run, working.worker, chatting.chat, chatting.call],
+    "Read": [reading.ls, reading.activity, reading.inbox, reading.show],
     "Answer": [settling.approve, settling.reject, settling.answer, settling.resolve],
+    "Control": [
+        controlling.pause,
+        controlling.continue_,
+        controlling.step,
+        controlling.steer,
+        controlling.signal,
+        controlling.cancel,
+        controlling.retry,
+        controlling.fork,
+        controlling.code,
+        controlling.budget,
+    ],
 }
-_TAKE_PROGRAM_ARGUMENTS = (working.run,)
-_TAKE_FREE_TEXT = (settling.answer,)
+_TAKE_PROGRAM_ARGUMENTS = (working.run, chatting.call)
+_TAKE_FREE_TEXT = (settling.answer, controlling.steer, controlling.signal)
 
 
 def _options(

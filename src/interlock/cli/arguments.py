@@ -127,6 +127,13 @@ def untyped(word: str) -> Any:
     return word if value is _NOT_JSON or (isinstance(value, int | float) and dump(value) != word.encode()) else value
 
 
+def limit_of(word: str) -> Any:
+    """A number, None for `none`, or the word itself for the budget to refuse."""
+    with contextlib.suppress(ValueError):
+        return int(word) if word.isdecimal() else float(word)
+    return None if word == "none" else word
+
+
 def json_option(option: str, word: str) -> Any:
     if (value := _json(word)) is _NOT_JSON:
         as_text = shlex.quote(msgspec.json.encode(shorten(word, 80).encode(errors="replace").decode()).decode())

@@ -8,7 +8,7 @@ from ..core.records import FOR_PEOPLE
 from ..evidence.snapshots import Snapshot
 from ..evidence.waits import WaitView
 from ..runtime import Runtime
-from . import lookups, views
+from . import views
 from .dialog import Dialog
 from .invocation import Invocation
 from .keyboard import Keyboard
@@ -26,7 +26,7 @@ class Follower:
         self.progress = Progress(runtime, cli.err, execution_id)
         self._cli = cli
         self._runtime = runtime
-        self._id = execution_id
+        self.execution_id = execution_id
         self._keyboard = keyboard or (Keyboard() if cli.interactive else None)
         self._left: set[str] = set()
         self._announced: set[str] = set()
@@ -51,7 +51,7 @@ class Follower:
             while True:
                 if self._runtime.worker and self._runtime.worker.error:
                     raise self._runtime.worker.error
-                state = lookups.brief(self._runtime, self._id)
+                state = self._runtime.handle(self.execution_id).snapshot(brief=True)
                 if not self._cli.json:
                     footer = text(("steer> ", "dim"), keyboard.draft) if keyboard else None
                     self.progress.update(state.status + (f" ({state.reason})" if state.reason else ""), footer)
@@ -84,5 +84,5 @@ def blocker(runtime: Runtime, state: Snapshot) -> Snapshot:
     """The execution itself or, if it is queued in a conversation, the turn that holds it up."""
     if state.reason == "behind":
         while state.follows_id and (state.reason == "behind" or state.ended):
-            state = lookups.brief(runtime, state.follows_id)
+            state = runtime.handle(state.follows_id).snapshot(brief=True)
     return state

@@ -36,12 +36,12 @@ class Invocation:
         self.advice = Advice(os.environ.get("INTERLOCK_DB") or None)
         self.reports_outcome = False
         """Exit code 1 says that an execution failed, so a refusal counts as bad usage."""
-        self._db: str | None = None
+        self.named_db: str | None = None
         self._json_descriptor: int | None = None
 
     def configure(self, as_json: bool, db: str | None) -> None:
         if db is not None:
-            self._db, self.advice.db = db, without_password(db)
+            self.named_db, self.advice.db = db, without_password(db)
         if as_json and not self.json:
             # Whatever the application or its subprocesses print must not land in the JSON.
             self._json_descriptor = os.dup(1)
@@ -69,7 +69,7 @@ class Invocation:
 
     @property
     def db(self) -> str:
-        return without_password(load_settings(db=self._db).db)
+        return without_password(load_settings(db=self.named_db).db)
 
     @property
     def has_store(self) -> bool:
@@ -82,7 +82,7 @@ class Invocation:
     def runtime(self, *, create: bool = False) -> Iterator[Runtime]:
         if not create and not self.has_store:
             raise NotFound(self.no_store)
-        with Runtime(self._db, worker=False, source="cli") as runtime:
+        with Runtime(self.named_db, worker=False, source="cli") as runtime:
             yield runtime
 
     @property

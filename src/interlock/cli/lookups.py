@@ -1,19 +1,9 @@
-"""Small reads for watching work, where a whole snapshot on every tick would cost too much."""
+"""Small reads that only the command line needs."""
 
 from pathlib import Path
 
 from ..core.records import Execution, Wait
-from ..evidence.effects import EffectView, effect_view
-from ..evidence.snapshots import Snapshot, snapshot
 from ..runtime import Runtime
-
-
-def brief(runtime: Runtime, execution_id: str) -> Snapshot:
-    return runtime.journal.show(lambda reader: snapshot(reader, reader.get(Execution, execution_id), brief=True))
-
-
-def effect(runtime: Runtime, effect_id: str) -> EffectView:
-    return runtime.journal.read(lambda reader: effect_view(reader, reader.effect(effect_id)))
 
 
 def family(runtime: Runtime, execution_id: str) -> list[Execution]:
@@ -26,8 +16,15 @@ def family(runtime: Runtime, execution_id: str) -> list[Execution]:
     )
 
 
-def open_waits(runtime: Runtime) -> list[Wait]:
-    return runtime.journal.read(lambda reader: reader.all(Wait, "waits_for_people", now=reader.now, limit=1000))
+def live_questions(runtime: Runtime) -> list[Wait]:
+    """Those that this runtime's worker is holding a call open for."""
+    worker_id = runtime.work().id
+    return runtime.journal.read(lambda reader: reader.all(Wait, "activity_live_questions", worker=worker_id))
+
+
+def latest_chat(runtime: Runtime, agent: str) -> str | None:
+    found: str | None = runtime.journal.read(lambda reader: reader.value("activity_latest_chat", agent=agent))
+    return found
 
 
 def app_file(runtime: Runtime, execution_id: str) -> str | None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 from collections import deque
 from collections.abc import Iterator
 
@@ -16,7 +15,7 @@ from ..core.transitions import TERMINAL
 from ..evidence.timeline import EventView
 from ..runtime import Runtime
 from . import lookups, views
-from .screen import Screen, prose, text
+from .screen import Screen, prose, text, wrapped
 
 _MOST_LINES_A_TICK = 40
 
@@ -47,11 +46,7 @@ class Progress:
 
     @contextlib.contextmanager
     def shown(self) -> Iterator[None]:
-        console = self._screen.console
-        # What the application prints is moved above the live line, unless it goes to a pipe.
-        with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=os.isatty(1)) as live:
-            console.show_cursor()  # A process that is killed could not bring it back.
-            self._live = live
+        with self._screen.live() as self._live:
             try:
                 yield
             finally:
@@ -76,8 +71,8 @@ class Progress:
             names = list(self._running.values())
             more = f" and {len(names) - 3} more" if len(names) > 3 else ""
             self._spinner.update(text=text((", ".join(names[:3]) + more if names else idle, "dim")))
-            tails = [prose(tail) for tail in self._unfinished.values() if tail]
-            self._live.update(Group(*tails, self._spinner, *([footer] if footer else [])), refresh=not lines)
+            tails = [wrapped(prose(tail)) for tail in self._unfinished.values() if tail]
+            self._live.update(Group(*tails, self._spinner, *([wrapped(footer)] if footer else [])), refresh=not lines)
         self._screen.lines(lines)
 
     def finish(self) -> None:
@@ -125,7 +120,7 @@ class Progress:
             self._running.pop(subject, None)
             if state == "succeeded" and quietly:
                 return []
-            effect = lookups.effect(self._runtime, subject)
+            effect = self._runtime.effect_view(subject)
             if state == "succeeded" and effect.kind in ("model", "helper"):
                 return []
             if effect.state == state and not data.get("retry_at"):

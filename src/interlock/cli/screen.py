@@ -1,10 +1,13 @@
 """The only way to the terminal. Whatever passes here is text: never markup, never an escape sequence."""
 
+import contextlib
 import json
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rich.console import Console
+from rich.live import Live
 from rich.text import Text
 
 from ..core.text import shorten, visible
@@ -33,6 +36,12 @@ def prose(content: str, style: str = "") -> Text:
     return Text(visible(content.replace("\r\n", "\n"), _OF_PROSE), style)
 
 
+def wrapped(line: Text) -> Text:
+    """For the live part, whose height must be known."""
+    line.no_wrap, line.overflow = False, "fold"
+    return line
+
+
 def literal(value: Any, width: int | None = None) -> str:
     """A value as JSON on one line, so that a string cannot pass for the lines around it."""
     whole = json.dumps(value, ensure_ascii=False)
@@ -50,6 +59,13 @@ class Screen:
     def lines(self, lines: Iterable[Text]) -> None:
         if listed := list(lines):
             self.console.print(Text("\n").join(listed))
+
+    @contextlib.contextmanager
+    def live(self) -> Iterator[Live]:
+        """A part at the bottom that is redrawn. What the application prints moves above it, unless that is piped."""
+        with Live(console=self.console, transient=True, auto_refresh=False, redirect_stdout=os.isatty(1)) as live:
+            self.console.show_cursor()  # A process that is killed could not bring it back.
+            yield live
 
     def error(self, message: str, code: str) -> None:
         first, *rest = message.split("\n")

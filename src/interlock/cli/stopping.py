@@ -3,9 +3,9 @@
 import contextlib
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Any
 
-from ..core.records import Effect
 from ..runtime import Runtime
 from .screen import Screen
 
@@ -26,17 +26,11 @@ class Stop:
 
 
 @contextlib.contextmanager
-def working(
-    runtime: Runtime,
-    screen: Screen,
-    conversation: str | None = None,
-    watcher: Callable[[Effect, str], None] | None = None,
-) -> Iterator[Stop]:
+def working(runtime: Runtime, screen: Screen, **options: Any) -> Iterator[Stop]:
     """Runs a worker for the length of the block, then drains it and closes the runtime."""
     stop = Stop()
     earlier = [signal.signal(number, lambda number, _: stop.signals.append(number)) for number in _SIGNALS]
-    worker = runtime.work(conversation=conversation)
-    worker.watchers += [watcher] if watcher else []
+    worker = runtime.work(**options)
     try:
         yield stop
     finally:

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from typing import Any, Literal, ParamSpec, Self, TypeVar, overload
 
+from ..core.activity import Branch
 from ..core.errors import OutsideExecution, Unstorable, UsageError
 from ..core.records import Caller, Effect, Execution, Status, Wait
 from ..core.values import codec_for
@@ -18,7 +19,7 @@ from ..engine.host import Host
 from ..engine.orders import Order, Receipt
 from ..engine.programs import Program, as_program
 from ..engine.worker import Observer, Watcher, Worker
-from ..evidence import waits
+from ..evidence import activity, waits
 from ..evidence.effects import EffectView, effect_view
 from ..evidence.snapshots import Snapshot, snapshot
 from ..evidence.waits import WaitView
@@ -151,6 +152,10 @@ class Runtime:
                 for execution in reader.all(Execution, query, status=status, conversation=conversation, limit=limit)
             ]
         )
+
+    def activity(self, *, conversation: str | None = None, limit: int = 100) -> list[Branch]:
+        """Every branch that needs attention or is in progress, and the history of `limit` conversations."""
+        return self.journal.show(lambda reader: activity.activity(reader, conversation, limit))
 
     def inbox(self, limit: int = 1000) -> list[WaitView]:
         """The open waits for people, the oldest first."""

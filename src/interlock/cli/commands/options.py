@@ -8,6 +8,8 @@ ExecutionId = Annotated[str, Argument(metavar="ID", help="An execution, as `inte
 WaitId = Annotated[str, Argument(metavar="WAIT", help="A wait, as `interlock inbox` lists it.")]
 Target = Annotated[str, Argument(metavar="APP.py:NAME", help="A file or a module, and a name in it.")]
 Conversation = Annotated[str | None, Option(metavar="C", help="The conversation. It is created if it is new.")]
+Key = Annotated[str | None, Option(metavar="K", help="The same key re-attaches to the same execution.")]
+Detach = Annotated[bool, Option("--detach", help="Only enqueue it, for a worker.")]
 Limit = Annotated[int, Option(min=1, max=10**9, metavar="N", help="List at most this many.")]
 CommandId = Annotated[str | None, Option(metavar="ID", help="Sending the same id again returns the first receipt.")]
 ExpectedVersion = Annotated[

@@ -1,18 +1,23 @@
 """Commands that only read. They create no store."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Annotated
 
 from rich.text import Text
 from typer import Option
 
+from ...core.activity import GROUPS, Branch, count_executions
 from ...core.records import Status
+from ...core.text import shorten
 from .. import lookups, timeline, views
 from ..invocation import Invocation
 from ..screen import Part, table, text
 from .options import ExecutionId, Limit
 
 Within = Annotated[str | None, Option("--conversation", metavar="C", help="Only in this conversation.")]
+
+_GROUP_STYLES = {"needs_attention": "yellow", "in_progress": "cyan", "history": ""}
 
 
 def ls(
@@ -39,6 +44,48 @@ def ls(
     header = ["ID", "PROGRAM", "STATUS", "UPDATED", "KEY"]
     cli.report(found[:limit], lambda: table(rows, header) if rows else [text("No executions.")])
     return _mention_more(cli, len(found), limit)
+
+
+def activity(
+    cli: Invocation,
+    conversation: Within = None,
+    limit: Annotated[int, Option(min=1, max=10**9, metavar="N", help="The conversations of history to list.")] = 20,
+) -> None:
+    """List branches: those that need attention, those in progress, and history."""
+    if not cli.has_store:
+        return _nothing_yet(cli)
+    with cli.runtime() as runtime:
+        found = runtime.activity(conversation=conversation, limit=limit)
+    return cli.report(found, lambda: _activity_lines(cli, found))
+
+
+def _activity_lines(cli: Invocation, found: list[Branch]) -> Iterator[Text]:
+    headings = {group: group.replace("_", " ").capitalize() for group in GROUPS}
+    sections = {
+        heading: [each for each in found if each.linked and each.group == group] for group, heading in headings.items()
+    }
+    sections["Not linked to a branch"] = [each for each in found if not each.linked]
+    rows: list[list[Part]] = [
+        [
+            each.id,
+            each.program,
+            (each.label, _GROUP_STYLES[each.group]),
+            (views.ago(each.updated_at), "dim"),
+            text(
+                shorten(each.title, 50), (f" ({len(each.executions)} executions)" * (len(each.executions) > 1), "dim")
+            ),
+        ]
+        for section in sections.values()
+        for each in section
+    ]
+    lines = iter(table(rows, indent="  "))
+    for heading, section in sections.items():
+        if section:
+            yield text((heading, "bold"))
+            yield from itertools.islice(lines, len(section))
+            yield text()
+    more = f" `{cli.advice.command('show', 'ID')}` shows one." if found else ""
+    yield text((f"Branches: {len(found)}. Executions: {count_executions(found)}.{more}", "dim"))
 
 
 def inbox(cli: Invocation, limit: Limit = 1000) -> None:

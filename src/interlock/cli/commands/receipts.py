@@ -15,7 +15,7 @@ _STYLES = {"accepted": "cyan", "applied": "green", "rejected": "red"}
 
 def report_receipt(cli: Invocation, runtime: Runtime, receipt: Receipt) -> Exit:
     def lines() -> Iterator[Text]:
-        state = lookups.brief(runtime, receipt.execution_id)
+        state = runtime.handle(receipt.execution_id).snapshot(brief=True)
         cli.advice.app = lookups.app_file(runtime, state.id)
         outcome = receipt.state + (f" ({receipt.code})" if receipt.code else "")
         yield text(

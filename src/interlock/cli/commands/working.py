@@ -1,31 +1,23 @@
 """Commands that run the application's code."""
 
-import contextlib
-import json
 import time
-from collections.abc import Iterator
+from collections import deque
 from typing import Annotated, Any, Literal
 
-from rich.text import Text
 from typer import Argument, Option
 
-from ...core.errors import CommandRejected, UsageError
-from ...core.transitions import TERMINAL
+from ...core.errors import UsageError
+from ...core.records import Execution
 from ...engine.programs import registry
-from ...evidence.snapshots import Snapshot
-from ...runtime import Runtime
 from .. import lookups, views
-from ..advice import ANY_APP
-from ..arguments import parse_arguments, untyped
-from ..following import Follower, blocker
-from ..invocation import Exit, Invocation
+from ..arguments import limit_of, parse_arguments
+from ..foreground import enqueued, see_through
+from ..invocation import Invocation
 from ..loading import load_app, load_program, split_target
-from ..screen import prose, text
+from ..screen import text
 from ..stopping import working
-from .options import Conversation, Target
+from .options import Conversation, Detach, Key, Target
 
-_MENDED_OUTSIDE = ("mismatch", "missing_key")
-"""Pauses that an edit or a new environment may have ended. Trying again can do no harm."""
 _POLL_SECONDS = 0.05
 
 
@@ -35,9 +27,9 @@ def run(
     arguments: Annotated[
         list[str] | None, Argument(metavar="[ARG]...", help="In order, or as --name VALUE. Read by annotation.")
     ] = None,
-    key: Annotated[str | None, Option(metavar="K", help="The same key re-attaches to the same execution.")] = None,
+    key: Key = None,
     conversation: Conversation = None,
-    detach: Annotated[bool, Option("--detach", help="Only enqueue it, for a worker.")] = False,
+    detach: Detach = False,
     after: Annotated[str | None, Option(metavar="ID", help="Answer from this earlier turn, in a new branch.")] = None,
     when_busy: Annotated[
         Literal["queue", "steer", "refuse"] | None, Option(help="What a message does if the branch is busy.")
@@ -69,11 +61,7 @@ def run(
             when_busy=when_busy,
         )
         handle = starter.start(program, *args, **kwargs)
-        if not detach:
-            return see_through(cli, runtime, handle.id)
-        snapshot = handle.snapshot()
-    cli.report(snapshot, lambda: _stop_lines(cli, snapshot))
-    return Exit.OK
+        return enqueued(cli, handle) if detach else see_through(cli, runtime, handle.id)
 
 
 def _limits(given: list[str]) -> dict[str, Any]:
@@ -82,83 +70,6 @@ def _limits(given: list[str]) -> dict[str, Any]:
             raise UsageError(f"--budget takes MEASURE=LIMIT, such as tokens=50000, not {each!r}.")
     pairs = (each.split("=", 1) for each in given)
     return {measure.replace("-", "_"): limit_of(limit) for measure, limit in pairs}
-
-
-def limit_of(word: str) -> Any:
-    """A number, None for `none`, or the word itself for the budget to refuse."""
-    with contextlib.suppress(ValueError):
-        return int(word) if word.isdecimal() else float(word)
-    return None if word == "none" else untyped(word)
-
-
-def try_again(runtime: Runtime, execution_id: str) -> None:
-    for member in lookups.family(runtime, blocker(runtime, lookups.brief(runtime, execution_id)).id):
-        if member.status == "paused" and member.reason in _MENDED_OUTSIDE:
-            with contextlib.suppress(CommandRejected):  # Someone else was faster.
-                runtime.handle(member.id).resume(expected_version=member.version)
-
-
-def see_through(cli: Invocation, runtime: Runtime, execution_id: str) -> int:
-    """Works on the execution's conversation until the execution stops, and reports why it did."""
-    state = lookups.brief(runtime, execution_id)
-    if not cli.json:
-        cli.err.line((f"{state.program}  {state.id}", "dim"))
-    follower = Follower(cli, runtime, execution_id)
-    try_again(runtime, execution_id)
-    with working(runtime, cli.err, state.conversation_id, None if cli.json else follower.progress.hear) as stop:
-        follower.follow(stop)
-    with cli.runtime() as runtime:  # Draining may have changed it.
-        snapshot = runtime.handle(execution_id).snapshot()
-        seen = cli.out.console.is_terminal and follower.progress.has_streamed(snapshot.result)
-        if snapshot.status == "completed":
-            cli.report(snapshot, lambda: [] if seen else result_lines(snapshot.result))
-            cli.err.lines(_left_over(cli, runtime, snapshot))
-            return Exit.OK
-        cli.report(snapshot, lambda: stop_report(cli, runtime, snapshot))
-    if snapshot.ended:
-        return Exit.FAILED
-    return stop.exit_code if stop.requested else Exit.NEEDS_PERSON
-
-
-def result_lines(result: Any) -> list[Text]:
-    if result is None:
-        return []
-    return [prose(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, indent=2))]
-
-
-def _stop_lines(cli: Invocation, snapshot: Snapshot) -> Iterator[Text]:
-    yield text(f"Execution {snapshot.id} is ", views.status(snapshot.status, snapshot.reason), ".")
-    yield from views.standing(snapshot, cli.advice)
-
-
-def stop_report(cli: Invocation, runtime: Runtime, snapshot: Snapshot) -> Iterator[Text]:
-    yield from _stop_lines(cli, snapshot)
-    if (holding := blocker(runtime, snapshot)).id != snapshot.id:
-        yield from _stop_lines(cli, holding)
-    for member in lookups.family(runtime, holding.id)[1:]:
-        if member.status == "paused" and member.resume_seq is None:
-            yield from _stop_lines(cli, lookups.brief(runtime, member.id))
-    if snapshot.status == "failed":
-        yield text(f"`{cli.advice.command('show', snapshot.id)}` shows where.")
-    if snapshot.ended:
-        yield from _unfinished_children(cli, runtime, snapshot)
-    else:
-        again = ", run this again, or" if snapshot.key else ""
-        yield text(f"To go on{' after that' * snapshot.needs_person}{again}: ", _worker_command(cli))
-
-
-def _left_over(cli: Invocation, runtime: Runtime, snapshot: Snapshot) -> Iterator[Text]:
-    yield from views.standing(snapshot, cli.advice)
-    yield from _unfinished_children(cli, runtime, snapshot)
-
-
-def _unfinished_children(cli: Invocation, runtime: Runtime, snapshot: Snapshot) -> Iterator[Text]:
-    if count := sum(member.status not in TERMINAL for member in lookups.family(runtime, snapshot.id)):
-        yield text(f"Children that have not ended: {count}. To go on with them: ", _worker_command(cli))
-
-
-def _worker_command(cli: Invocation) -> Text:
-    return text((cli.advice.command("worker", ANY_APP, "--until-idle"), "cyan"))
 
 
 def worker(
@@ -172,18 +83,33 @@ def worker(
     cli.advice.app = apps[0]
     for app in apps:
         load_app(split_target(app)[0])
-    with cli.runtime(create=True) as runtime, working(runtime, cli.err) as stop:
-        cli.err.line((f"Working on {', '.join(registry) or 'earlier executions'} in {cli.db}. Ctrl-C stops.", "dim"))
-        known = {wait.id for wait in lookups.open_waits(runtime)}
+    ended = deque[Execution]()
+    with cli.runtime(create=True) as runtime, working(runtime, cli.err, observer=ended.append) as stop:
+        programs = ", ".join(name for name, each in registry.items() if each.kind != "call") or "earlier executions"
+        cli.err.line((f"Working on {programs} in {cli.db}. Ctrl-C stops.", "dim"))
+        announced = set[str]()
         while not stop.requested and not (runtime.work().idle() and until_idle):
-            waits = [wait for wait in lookups.open_waits(runtime) if not wait.automatic]
-            for wait in waits:
-                if wait.id not in known:
+            _log(cli, ended)
+            # Nothing else would say why an attempt does not end.
+            for wait in lookups.live_questions(runtime):
+                if wait.id not in announced:
+                    announced.add(wait.id)
                     cli.err.lines(views.wait_card(runtime.wait_view(wait.id), cli.advice))
-            known = {wait.id for wait in waits}
             time.sleep(_POLL_SECONDS)
+    _log(cli, ended)
     with cli.runtime() as runtime:
         inbox = runtime.inbox()
     summary = "Stopped." if stop.requested else "Nothing more can progress without a person."
     waiting = f" In the inbox: {len(inbox)}. `{cli.advice.command('inbox')}` shows what." if inbox else ""
     cli.report({"reason": "stopped" if stop.requested else "idle", "inbox": inbox}, lambda: [text(summary, waiting)])
+
+
+def _log(cli: Invocation, ended: deque[Execution]) -> None:
+    """One line for each attempt that has ended."""
+    lines = []
+    for each in (ended.popleft() for _ in range(len(ended))):
+        outcome = "dropped, to be recovered" if each.status == "running" else views.status(each.status, each.reason)
+        lines.append(text((time.strftime("%H:%M:%S"), "dim"), f"  {each.id}  {each.program}  ", outcome))
+        if each.status in ("paused", "failed"):
+            lines[-1].append_text(text((f"  `{cli.advice.command('show', each.id)}` says more.", "dim")))
+    cli.err.lines(lines)

@@ -1,0 +1,125 @@
+"""The demo at a terminal."""
+
+import itertools
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from typing import Annotated
+
+from rich.text import Text
+from typer import Option
+
+from ...demo import story
+from ...evidence.effects import EffectView
+from ...evidence.waits import WaitView
+from ...runtime import Runtime
+from .. import views
+from ..invocation import Exit, Invocation
+from ..keyboard import Keyboard
+from ..screen import Part, prose, table, text
+
+_VOICES = {"customer": "blue", "agent": "magenta", "tool": "magenta", "shop": "green", "interlock": "cyan"}
+_MARGIN = 14
+_READING_SECONDS = 0.35
+
+
+def demo(
+    cli: Invocation,
+    model: Annotated[str | None, Option(metavar="NAME", help="A real model, such as openai:gpt-5.")] = None,
+) -> Exit:
+    """See an agent killed in the middle of a refund finish, and refund once. It needs no key."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that it clears up.
+    narrator = _Narrator(cli)
+    narrator.introduce(model)
+    outcome = story.tell(narrator, model, cli.named_db)
+    as_promised = outcome.execution.status == "completed" and len(outcome.ledger) == narrator.approved
+    narrator.act("The shop's ledger")
+    cli.report(outcome, lambda: _ending(cli, outcome, narrator.approved))
+    return Exit.OK if as_promised and narrator.asked else Exit.FAILED
+
+
+def _ending(cli: Invocation, outcome: story.Outcome, approved: int) -> Iterator[Text]:
+    execution, paid = outcome.execution, len(outcome.ledger)
+    rows = [[each["receipt"], each["order_id"], story.dollars(each["cents"])] for each in outcome.ledger]
+    yield from table(rows, ["RECEIPT", "ORDER", "REFUNDED"], indent="   ") if rows else [text("   It is empty.")]
+    yield text()
+    if execution.error:
+        yield text(("The agent failed. ", "bold red"), execution.error)
+    elif outcome.killed is None:
+        yield text("No refund was approved, so none was made, and there was no crash to show.")
+    else:
+        count = "1 refund" if paid == 1 else f"{paid} refunds"
+        style = "bold green" if paid == approved else "bold red"
+        yield text((f"{approved} approved, 1 crash, {count}.", style), " The agent finished its work.")
+    if cli.named_db:
+        yield text(("See the journal: ", "dim"), (cli.advice.command("show", execution.id), "cyan"))
+    else:
+        yield text(("To keep the journal and look through it: ", "dim"), ("interlock demo --db demo.db", "cyan"))
+
+
+class _Narrator:
+    def __init__(self, cli: Invocation) -> None:
+        self.asked = self.approved = 0
+        self._cli = cli
+        self._console = cli.out.console
+        self._numbers = itertools.count(1)
+        self._console.quiet = cli.json
+
+    def introduce(self, model: str | None) -> None:
+        self._cli.out.line(("Interlock: an agent is killed in the middle of a refund", "bold"))
+        about = f"The model is {model}." if model else "The model is scripted; --model NAME uses a real one."
+        self._cli.out.line((f"{about}", "dim"))
+        self._cli.out.line(("The shop, the workers and the kill are real.", "dim"))
+
+    def act(self, title: str) -> None:
+        self._let_read(2)
+        self._cli.out.lines([text(), text((f"{next(self._numbers)}. {title}", "bold"))])
+
+    def say(self, who: str, what: str, style: str = "") -> None:
+        self._speak(who, prose(what, style))
+
+    def effect(self, who: str, effect: EffectView) -> None:
+        self._speak(who, views.effect_line(effect, with_id=False))
+
+    def decide(self, runtime: Runtime, wait: WaitView) -> None:
+        self.asked += 1
+        self._speak("interlock", text(views.call(wait.name or "", wait.arguments, sys.maxsize), " has not run."))
+        self.say("", " ".join(wait.notes), "dim")
+        if self._cli.interactive and self._console.is_terminal:
+            allowed = self._ask()
+        else:
+            allowed = not self.approved
+            self.say("demo", f"Nobody can be asked here, so the demo {'approves' if allowed else 'refuses'} it.")
+        self.approved += allowed
+        runtime.approve(wait.id) if allowed else runtime.reject(wait.id)
+
+    def _ask(self) -> bool:
+        keyboard = Keyboard()
+        with keyboard.afresh():
+            while True:
+                self._console.print(text(self._voice("you"), ("Approve? [yes/no] ", "bold yellow")), end="")
+                try:
+                    while (typed := keyboard.poll(1)) is None:
+                        pass
+                except EOFError:
+                    self._console.print()
+                    return False
+                if typed.strip().lower() in ("y", "yes", "n", "no"):
+                    return typed.strip().lower().startswith("y")
+
+    def _speak(self, who: str, what: Text) -> None:
+        self._let_read(1)
+        lines = (
+            what.wrap(self._console, max(20, self._console.width - _MARGIN))
+            if self._console.is_terminal
+            else what.split()
+        )
+        self._cli.out.lines(text(self._voice("" if index else who), line) for index, line in enumerate(lines))
+
+    def _voice(self, who: str) -> Part:
+        return f"   {who}".ljust(_MARGIN), _VOICES.get(who, "dim")
+
+    def _let_read(self, beats: int) -> None:
+        if self._console.is_terminal:
+            time.sleep(beats * _READING_SECONDS)

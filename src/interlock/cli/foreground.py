@@ -1,0 +1,99 @@
+"""Working on one execution in the foreground, and saying how it stopped."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from rich.text import Text
+
+from ..core.errors import CommandRejected
+from ..core.transitions import TERMINAL
+from ..evidence.snapshots import Snapshot
+from ..runtime import Handle, Runtime
+from . import lookups, views
+from .advice import ANY_APP
+from .following import Follower, blocker
+from .invocation import Exit, Invocation
+from .screen import prose, text
+from .stopping import working
+
+_MENDED_OUTSIDE = ("mismatch", "missing_key", "missing_package", "bad_model")
+"""Pauses that an edit or a new environment may have ended. Trying again can do no harm."""
+
+
+def enqueued(cli: Invocation, handle: Handle[Any]) -> Exit:
+    snapshot = handle.snapshot()
+    cli.report(snapshot, lambda: stop_lines(cli, snapshot))
+    return Exit.OK
+
+
+def try_again(runtime: Runtime, execution_id: str) -> None:
+    for member in lookups.family(runtime, blocker(runtime, runtime.handle(execution_id).snapshot(brief=True)).id):
+        if member.status == "paused" and member.reason in _MENDED_OUTSIDE:
+            with contextlib.suppress(CommandRejected):  # Someone else was faster.
+                runtime.handle(member.id).resume(expected_version=member.version)
+
+
+def see_through(cli: Invocation, runtime: Runtime, execution_id: str) -> int:
+    """Works on the execution's conversation until the execution stops, and reports why it did."""
+    state = runtime.handle(execution_id).snapshot(brief=True)
+    if not cli.json:
+        cli.err.line((f"{state.program}  {state.id}", "dim"))
+    follower = Follower(cli, runtime, execution_id)
+    try_again(runtime, execution_id)
+    watcher = None if cli.json else follower.progress.hear
+    with working(runtime, cli.err, conversation=state.conversation_id, watcher=watcher) as stop:
+        follower.follow(stop)
+    with cli.runtime() as runtime:  # Draining may have changed it.
+        snapshot = runtime.handle(execution_id).snapshot()
+        seen = cli.out.console.is_terminal and follower.progress.has_streamed(snapshot.result)
+        if snapshot.status == "completed":
+            cli.report(snapshot, lambda: [] if seen else result_lines(snapshot.result))
+            cli.err.lines(_left_over(cli, runtime, snapshot))
+            return Exit.OK
+        cli.report(snapshot, lambda: _stop_report(cli, runtime, snapshot))
+    if snapshot.ended:
+        return Exit.FAILED
+    return stop.exit_code if stop.requested else Exit.NEEDS_PERSON
+
+
+def result_lines(result: Any) -> list[Text]:
+    if result is None:
+        return []
+    return [prose(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, indent=2))]
+
+
+def stop_lines(cli: Invocation, snapshot: Snapshot) -> Iterator[Text]:
+    yield text(f"Execution {snapshot.id} is ", views.status(snapshot.status, snapshot.reason), ".")
+    yield from views.standing(snapshot, cli.advice)
+
+
+def _stop_report(cli: Invocation, runtime: Runtime, snapshot: Snapshot) -> Iterator[Text]:
+    yield from stop_lines(cli, snapshot)
+    if (holding := blocker(runtime, snapshot)).id != snapshot.id:
+        yield from stop_lines(cli, holding)
+    for member in lookups.family(runtime, holding.id)[1:]:
+        if member.status == "paused" and member.resume_seq is None:
+            yield from stop_lines(cli, runtime.handle(member.id).snapshot(brief=True))
+    if snapshot.status == "failed":
+        yield text(f"`{cli.advice.command('show', snapshot.id)}` shows where.")
+    if snapshot.ended:
+        yield from _unfinished_children(cli, runtime, snapshot)
+    else:
+        again = ", run this again, or" if snapshot.key else ""
+        yield text(f"To go on{' after that' * snapshot.needs_person}{again}: ", _worker_command(cli))
+
+
+def _left_over(cli: Invocation, runtime: Runtime, snapshot: Snapshot) -> Iterator[Text]:
+    yield from views.standing(snapshot, cli.advice)
+    yield from _unfinished_children(cli, runtime, snapshot)
+
+
+def _unfinished_children(cli: Invocation, runtime: Runtime, snapshot: Snapshot) -> Iterator[Text]:
+    if count := sum(member.status not in TERMINAL for member in lookups.family(runtime, snapshot.id)):
+        yield text(f"Children that have not ended: {count}. To go on with them: ", _worker_command(cli))
+
+
+def _worker_command(cli: Invocation) -> Text:
+    return text((cli.advice.command("worker", ANY_APP, "--until-idle"), "cyan"))

@@ -1,0 +1,1 @@
+"""An agent that is killed during a refund, and refunds once. It uses only Interlock's public API."""

@@ -1,0 +1,36 @@
+"""Activity, read from the journal."""
+
+import itertools
+
+import msgspec
+
+from ..core.activity import Branch, Records, branches
+from ..core.records import Command, Effect, Execution, Wait
+from ..core.text import shorten
+from ..core.values import dump, load
+from ..journal.reader import Reader
+
+_TITLE_LENGTH = 200
+
+
+def activity(reader: Reader, conversation: str | None = None, limit: int = 100) -> list[Branch]:
+    """Every branch that is not history, and the history of the latest `limit` conversations."""
+    if conversation is None:
+        ids = [row[0] for row in reader.rows("activity_conversations", limit=limit)]
+    else:
+        ids = [conversation]
+    scope = {"conversations": dump(ids).decode()}
+    records = Records(
+        reader.all(Execution, "activity_executions", **scope),
+        reader.all(Effect, "activity_effects", **scope),
+        reader.all(Wait, "activity_waits", **scope),
+        reader.all(Command, "activity_commands", **scope),
+    )
+    return [msgspec.structs.replace(branch, title=_title(reader, branch)) for branch in branches(records)]
+
+
+def _title(reader: Reader, branch: Branch) -> str:
+    given = load(reader.content(branch.id, 1)) or {}
+    if not isinstance(title := given.get("prompt"), str):
+        title = ", ".join(f"{name}={dump(value).decode()}" for name, value in itertools.islice(given.items(), 10))
+    return shorten(title, _TITLE_LENGTH)
