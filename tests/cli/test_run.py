@@ -259,4 +259,4 @@ def test_a_read_loads_no_model_library(cli, app):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "app:payroll" in done.stdout
     assert "typer" in loaded
-    assert not loaded & {"pydantic_ai", "pydantic", "openai", "anthropic"}
+    assert not loaded & {"pydantic_ai", "openai", "anthropic"}

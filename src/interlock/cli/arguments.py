@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -95,7 +96,7 @@ def _typed(codec: Codec, word: str) -> Any:
     try:
         value = codec.validate(word)
     except Unstorable:
-        if _json(word) is not _NOT_JSON:
+        if (plain := _json(word)) is not _NOT_JSON and not isinstance(plain, bool):  # `true` would pass for 1.
             return codec.decode(word.encode())
         if word.lstrip().startswith(("{", "[")):
             raise Unstorable(
@@ -104,7 +105,7 @@ def _typed(codec: Codec, word: str) -> Any:
         return codec.decode(dump(word))
     if isinstance(value, date) and re.fullmatch(r"-?[\d.]+", word):  # It was read as seconds since 1970.
         raise Unstorable("write a date as 2026-12-31, and a time as 2026-12-31T09:30")
-    return value
+    return os.fsencode(word) if isinstance(value, bytes) else value  # Only the journal spells bytes in base64.
 
 
 def _misfit(signature: Signature, problem: str) -> InvalidArguments:

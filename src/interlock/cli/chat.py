@@ -20,6 +20,7 @@ from .following import Follower, blocker
 from .foreground import result_lines, stop_lines, try_again
 from .invocation import Exit, Invocation
 from .keyboard import Keyboard
+from .progress import Feed, Progress
 from .screen import prose, table, text, wrapped
 from .stopping import Stop, working
 
@@ -61,6 +62,7 @@ class Chat:
         self._agent = agent
         self._conversation = conversation
         self._keyboard = Keyboard()
+        self._feed = Feed()
         self._follower: Follower | None = None
         self._typed_ahead: deque[str] = deque()
         self._code = Exit.OK
@@ -68,10 +70,9 @@ class Chat:
     def hold(self) -> int:
         if self._cli.interactive:
             self._screen.lines(self._recollection())
-        # These are watched from before the worker starts, so that none of their text is missed.
         unfinished = [self._watching(handle) for handle in self._conversation.unfinished()]
-        self._follower = unfinished[0] if unfinished else None
-        with working(self._runtime, self._screen, conversation=self._conversation.id, watcher=self._hear) as self._stop:
+        watcher = self._feed.hear if self._cli.interactive else None
+        with working(self._runtime, self._screen, conversation=self._conversation.id, watcher=watcher) as self._stop:
             try:
                 self._follow(unfinished)
                 while self._goes_on():
@@ -89,10 +90,6 @@ class Chat:
     def _goes_on(self) -> bool:
         """With no terminal, the lines after a turn that did not complete are not sent."""
         return not self._stop.requested and (self._cli.interactive or self._code == Exit.OK)
-
-    def _hear(self, effect: Effect, chunk: str) -> None:
-        if self._follower and self._cli.interactive:
-            self._follower.progress.hear(effect, chunk)
 
     def _recollection(self) -> Iterator[Text]:
         about = f"  conversation {self._conversation.id} · /help lists commands"
@@ -128,9 +125,10 @@ class Chat:
 
     def _take(self, line: str) -> None:
         try:
+            earlier = {each.id: self._watching(each) for each in self._conversation.unfinished()}
             if handle := self._start(line):
-                waiting = [each for each in self._conversation.unfinished() if each.id != handle.id]
-                self._follow([self._watching(each) for each in (*waiting, handle)])
+                new = [] if handle.id in earlier else [self._watching(handle, new=True)]
+                self._follow([*earlier.values(), *new])
         except (UsageError, CommandRejected) as error:
             if not self._cli.interactive:
                 raise
@@ -202,14 +200,14 @@ class Chat:
 
     # Following.
 
-    def _watching(self, handle: Handle[Any]) -> Follower:
+    def _watching(self, handle: Handle[Any], *, new: bool = False) -> Follower:
         keyboard = self._keyboard if self._cli.interactive else None
-        follower = Follower(self._cli, self._runtime, handle.id, keyboard)
-        try_again(self._runtime, handle.id)
-        return follower
+        progress = Progress(self._runtime, self._screen, self._feed, handle.id, new=new)
+        return Follower(self._cli, self._runtime, progress, keyboard)
 
     def _follow(self, followers: list[Follower]) -> None:
         for self._follower in followers:
+            try_again(self._runtime, self._follower.execution_id)
             self._follower.follow(self._stop, self._interject if self._cli.interactive else None)
             if self._stop.requested or not self._conclude(self._follower):
                 return

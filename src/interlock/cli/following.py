@@ -20,13 +20,11 @@ _TICK_SECONDS = 0.05
 
 
 class Follower:
-    """Make it before the worker starts, so that it misses nothing."""
-
-    def __init__(self, cli: Invocation, runtime: Runtime, execution_id: str, keyboard: Keyboard | None = None) -> None:
-        self.progress = Progress(runtime, cli.err, execution_id)
+    def __init__(self, cli: Invocation, runtime: Runtime, progress: Progress, keyboard: Keyboard | None = None) -> None:
+        self.progress = progress
+        self.execution_id = progress.execution_id
         self._cli = cli
         self._runtime = runtime
-        self.execution_id = execution_id
         self._keyboard = keyboard or (Keyboard() if cli.interactive else None)
         self._left: set[str] = set()
         self._announced: set[str] = set()

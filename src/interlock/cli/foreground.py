@@ -15,6 +15,7 @@ from . import lookups, views
 from .advice import ANY_APP
 from .following import Follower, blocker
 from .invocation import Exit, Invocation
+from .progress import Feed, Progress
 from .screen import prose, text
 from .stopping import working
 
@@ -40,9 +41,9 @@ def see_through(cli: Invocation, runtime: Runtime, execution_id: str) -> int:
     state = runtime.handle(execution_id).snapshot(brief=True)
     if not cli.json:
         cli.err.line((f"{state.program}  {state.id}", "dim"))
-    follower = Follower(cli, runtime, execution_id)
+    follower = Follower(cli, runtime, Progress(runtime, cli.err, feed := Feed(), execution_id))
     try_again(runtime, execution_id)
-    watcher = None if cli.json else follower.progress.hear
+    watcher = None if cli.json else feed.hear
     with working(runtime, cli.err, conversation=state.conversation_id, watcher=watcher) as stop:
         follower.follow(stop)
     with cli.runtime() as runtime:  # Draining may have changed it.

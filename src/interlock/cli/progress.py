@@ -20,26 +20,37 @@ from .screen import Screen, prose, text, wrapped
 _MOST_LINES_A_TICK = 40
 
 
-class Progress:
-    """Follows one execution and its descendants, from where they stand when it is made."""
+class Feed:
+    """The text that a worker's calls stream, kept until it is shown. Make it before the work starts."""
 
-    def __init__(self, runtime: Runtime, screen: Screen, execution_id: str) -> None:
+    def __init__(self) -> None:
+        self._chunks: dict[str, deque[tuple[str, str]]] = {}
+
+    def hear(self, effect: Effect, chunk: str) -> None:
+        """Called on the threads of running calls."""
+        self._chunks.setdefault(effect.execution_id, deque()).append((effect.id, chunk))
+
+    def take(self, execution_id: str) -> Iterator[tuple[str, str]]:
+        while chunks := self._chunks.get(execution_id):
+            yield chunks.popleft()
+
+
+class Progress:
+    """Follows one execution and its descendants from where they stand, or a `new` one from its start."""
+
+    def __init__(self, runtime: Runtime, screen: Screen, feed: Feed, execution_id: str, *, new: bool = False) -> None:
         self._runtime = runtime
         self._screen = screen
-        self._id = execution_id
+        self._feed = feed
+        self.execution_id = execution_id
         self._members = {each.id: each for each in lookups.family(runtime, execution_id)}
-        self._cursors = {each.id: each.head_seq for each in self._members.values()}
+        self._cursors = {} if new else {each.id: each.head_seq for each in self._members.values()}
         self._running: dict[str, str] = {}
-        self._chunks: deque[tuple[Effect, str]] = deque()
         self._unfinished: dict[str, str] = {}
         """Of each streaming effect, the text since its last line break."""
         self._spoken: dict[str, list[str]] = {}
         self._spinner = Spinner("dots", style="cyan")
         self._live: Live | None = None
-
-    def hear(self, effect: Effect, chunk: str) -> None:
-        """Called on the threads of running calls."""
-        self._chunks.append((effect, chunk))
 
     def has_streamed(self, result: object) -> bool:
         return any("".join(chunks) == result for chunks in self._spoken.values())
@@ -54,7 +65,7 @@ class Progress:
 
     def update(self, idle: str, footer: Text | None = None) -> None:
         """Prints what has happened since the last call. `idle` is shown while no call runs."""
-        self._members = {each.id: each for each in lookups.family(self._runtime, self._id)}
+        self._members = {each.id: each for each in lookups.family(self._runtime, self.execution_id)}
         events = sorted(itertools.chain(*map(self._news, self._members.values())), key=lambda event: event.at)
         self._take_chunks()
         lines, successes = [], 0
@@ -88,31 +99,23 @@ class Progress:
         return events
 
     def _take_chunks(self) -> None:
-        strangers = []
-        while self._chunks:
-            effect, chunk = self._chunks.popleft()
-            if effect.execution_id in self._members:
-                self._unfinished[effect.id] = self._unfinished.get(effect.id, "") + chunk
-                self._spoken.setdefault(effect.id, []).append(chunk)
-            else:
-                strangers.append((effect, chunk))
-        if strangers:  # A child may have been born since the family was read.
-            born = {each.id for each in lookups.family(self._runtime, self._id)}
-            self._chunks.extendleft(each for each in reversed(strangers) if each[0].execution_id in born)
+        for effect_id, chunk in itertools.chain(*map(self._feed.take, self._members)):
+            self._unfinished[effect_id] = self._unfinished.get(effect_id, "") + chunk
+            self._spoken.setdefault(effect_id, []).append(chunk)
 
     def _streamed_lines(self, effect_id: str, *, final: bool) -> list[Text]:
         tail = self._unfinished.pop(effect_id, "")
         if final:
-            return [prose(tail.removesuffix("\n"))] if tail else []
+            return self._screen.flowed(tail.removesuffix("\n")) if tail else []
         cut = tail.rfind("\n")
-        if self._live and len(tail) - cut > self._screen.console.width * 4:  # The live part must fit the screen.
-            cut = max(cut, tail.rfind(" "))
+        if self._live and len(tail) - cut > self._screen.console.width * 12:  # The live part must fit the screen.
+            cut = max(cut, tail.rfind(". ") + 1 or tail.rfind(" "))
         self._unfinished[effect_id] = tail[cut + 1 :]
-        return [prose(tail[:cut])] if cut >= 0 else []
+        return self._screen.flowed(tail[:cut]) if cut >= 0 else []
 
     def _note(self, event: EventView, *, quietly: bool) -> list[Text]:
         member, data, subject = self._members[event.execution_id], event.data, event.subject_id or ""
-        indent = "  " * (member.depth - self._members[self._id].depth)
+        indent = "  " * (member.depth - self._members[self.execution_id].depth)
         state = event.type.removeprefix("effect_")
         if state == "dispatched":
             self._running[subject] = data["name"]
@@ -125,7 +128,8 @@ class Progress:
                 return []
             if effect.state == state and not data.get("retry_at"):
                 return [text(indent, views.effect_line(effect, with_id=False))]
-            words = f" {state.replace('_', ' ')} ({data.get('reason')}){', trying again' * bool(data.get('retry_at'))}"
+            again = bool(data.get("retry_at")) and data["reason"] != "cancelled"
+            words = f" {state.replace('_', ' ')} ({data.get('reason')}){', to be tried again' * again}"
             return [text(indent, views.MARKS[state], " ", views.effect_title(effect), words)]
         elif event.type == "system_interrupted":
             return [text(indent, ("! Its last worker stopped in the middle.", "yellow"))]
@@ -133,6 +137,6 @@ class Progress:
             return [text(indent, ("» ", "magenta"), f"{data['principal']} settled it: {data['verdict']}")]
         elif event.type == "command_applied" and data["kind"] == "steer":
             return [text(indent, ("» ", "magenta"), ("The steer was applied.", "dim"))]
-        elif event.type == "status_changed" and data["status"] in TERMINAL and member.id != self._id:
+        elif event.type == "status_changed" and data["status"] in TERMINAL and member.id != self.execution_id:
             return [text(indent, f"■ {member.program} ", views.status(data["status"]))]
         return []

@@ -60,6 +60,11 @@ class Screen:
         if listed := list(lines):
             self.console.print(Text("\n").join(listed))
 
+    def flowed(self, content: str) -> list[Text]:
+        """Prose that a terminal would otherwise break in the middle of words."""
+        whole = prose(content)
+        return list(whole.wrap(self.console, self.console.width)) if self.console.is_terminal else [whole]
+
     @contextlib.contextmanager
     def live(self) -> Iterator[Live]:
         """A part at the bottom that is redrawn. What the application prints moves above it, unless that is piped."""

@@ -8,7 +8,10 @@ from typer import Argument, Option
 
 from ...core.errors import UsageError
 from ...core.records import Execution
+from ...engine.admission import Placement, prepare_input
 from ...engine.programs import registry
+from ...runtime import Starter
+from ...settings import load_settings
 from .. import lookups, views
 from ..arguments import limit_of, parse_arguments
 from ..foreground import enqueued, see_through
@@ -48,19 +51,10 @@ def run(
     program = load_program(target)
     cli.advice.app = split_target(target)[0]
     args, kwargs = parse_arguments(program.signature, arguments or ())
-    program.signature.bind(tuple(args), kwargs)  # Bad arguments create no store.
-    limits = _limits(budget or [])
+    placement = Placement(key, conversation, after, queue, priority, _limits(budget or []), when_busy)
+    prepare_input(program, tuple(args), kwargs, load_settings().limits)  # So that bad input creates no store.
     with cli.runtime(create=True) as runtime:
-        starter = runtime.options(
-            key=key,
-            conversation=conversation,
-            after=after,
-            queue=queue,
-            priority=priority,
-            budget=limits,
-            when_busy=when_busy,
-        )
-        handle = starter.start(program, *args, **kwargs)
+        handle = Starter(runtime, placement).start(program, *args, **kwargs)
         return enqueued(cli, handle) if detach else see_through(cli, runtime, handle.id)
 
 

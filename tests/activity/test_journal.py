@@ -1,0 +1,55 @@
+"""Activity of real executions."""
+
+import threading
+
+from support.executions import PATIENCE, only_wait, reaches
+from support.models import Scripted, until_set
+from support.shop import pay
+
+from interlock import Agent, Conversation, ask, step, workflow
+
+
+def test_turns_forks_and_a_cancelled_reply(runtime):
+    streaming = threading.Event()
+    model = Scripted("One.", "Two.", ["Thr", streaming.set, until_set(threading.Event())])
+    agent, conversation = Agent("support", model=model), Conversation(runtime)
+    first = conversation.send(agent, "hello")
+    second = conversation.send(agent, "go on")
+    second.result(PATIENCE)
+    [branch] = runtime.activity()
+    assert (branch.executions, branch.title, branch.label) == ([first.id, second.id], "go on", "Completed")
+
+    other = conversation.send(agent, "or else", after=first.id)
+    other.result(PATIENCE)
+    third = conversation.send(agent, "more", after=second.id)
+    assert streaming.wait(PATIENCE)
+    assert [(each.id, each.group) for each in runtime.activity()] == [(third.id, "in_progress"), (other.id, "history")]
+
+    third.cancel()
+    ended = reaches(third, "cancelled")
+    latest, _ = runtime.activity()
+    assert (latest.group, latest.label) == ("history", "Ended, response record incomplete")
+    assert (latest.executions, latest.commands) == ([first.id, second.id, third.id], ended.commands)
+
+
+def test_the_limit_cuts_off_history_only(runtime, shop):
+    @step
+    def send() -> str:
+        return pay(shop.url, "a")
+
+    shop.drop_next_reply()
+    doubtful = runtime.start(workflow(lambda: send(), name="paying"))
+    runtime.resolve(only_wait(doubtful, "reconciliation").effect_id, "abandon")
+    reaches(doubtful, "failed")
+    asking = runtime.start(workflow(lambda: ask("Why?"), name="asking"))
+    only_wait(asking, "question")
+    quick = workflow(lambda: None, name="quick")
+    for _ in range(3):
+        (latest := runtime.start(quick)).result(PATIENCE)
+
+    assert [(each.id, each.label) for each in runtime.activity(limit=1)] == [
+        (asking.id, "Waiting for an answer"),
+        (doubtful.id, "Unknown write"),
+        (latest.id, "Completed"),
+    ]
+    assert [each.id for each in runtime.activity(conversation=latest.snapshot().conversation_id)] == [latest.id]
