@@ -2,11 +2,14 @@
 
 import threading
 
+import pytest
 from support.executions import PATIENCE, only_wait, reaches
 from support.models import Scripted, until_set
 from support.shop import pay
 
 from interlock import Agent, Conversation, ask, step, workflow
+
+pytestmark = pytest.mark.store("sqlite", "postgres")
 
 
 def test_turns_forks_and_a_cancelled_reply(runtime):

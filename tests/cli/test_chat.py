@@ -69,7 +69,7 @@ def test_a_missing_key_pauses_and_attaching_again_goes_on(cli, app, monkeypatch)
         AGENT
         + """
 import os
-keyed = Agent("keyed", model=Strict(respond) if "MENDED" in os.environ else "openai:gpt-5")
+keyed = Agent("keyed", model=Strict(respond) if "MENDED" in os.environ else "openai:gpt-6.1-sol")
 """
     )
     run = ("run", "app.py:keyed", "hi", "--key", "k")

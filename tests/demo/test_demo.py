@@ -71,8 +71,8 @@ def test_its_processes_end_with_it(cli, tmp_path, number):
 def test_a_real_model_with_no_key_says_so(cli, monkeypatch):
     for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(variable, raising=False)
-    done = cli.run("demo", "--model", "openai:gpt-5", code=2)
-    assert "The model is openai:gpt-5" in done.stdout
+    done = cli.run("demo", "--model", "openai:gpt-6.1-sol", code=2)
+    assert "The model is openai:gpt-6.1-sol" in done.stdout
     assert "OPENAI_API_KEY" in done.stderr
     assert not any(map(alive, processes_of(done.stdout)))
 

@@ -9,7 +9,6 @@ from rich.text import Text
 
 from ..agents import Agent, Message
 from ..core.errors import CommandRejected, UsageError
-from ..core.records import Effect
 from ..core.text import shorten, suggestion
 from ..core.values import Limits
 from ..runtime import Handle, Runtime

@@ -33,7 +33,9 @@ class Invocation:
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
         self.out, self.err = Screen(stderr=False), Screen(stderr=True)
-        self.advice = Advice(os.environ.get("INTERLOCK_DB") or None)
+        # A variable may have been set for this one command. But one with a password is never printed.
+        variable = os.environ.get("INTERLOCK_DB", "")
+        self.advice = Advice(variable if variable and without_password(variable) == variable else None)
         self.reports_outcome = False
         """Exit code 1 says that an execution failed, so a refusal counts as bad usage."""
         self.named_db: str | None = None

@@ -1,7 +1,9 @@
 """Small reads that only the command line needs."""
 
 from pathlib import Path
+from typing import Any
 
+from ..agents import Agent
 from ..core.records import Execution, Wait
 from ..runtime import Runtime
 
@@ -22,8 +24,10 @@ def live_questions(runtime: Runtime) -> list[Wait]:
     return runtime.journal.read(lambda reader: reader.all(Wait, "activity_live_questions", worker=worker_id))
 
 
-def latest_chat(runtime: Runtime, agent: str) -> str | None:
-    found: str | None = runtime.journal.read(lambda reader: reader.value("activity_latest_chat", agent=agent))
+def latest_chat(runtime: Runtime, agent: Agent[Any]) -> str | None:
+    found: str | None = runtime.journal.read(
+        lambda reader: reader.value("activity_latest_chat", agent=agent.name, forced_call=agent.forced_call.name)
+    )
     return found
 
 

@@ -49,7 +49,7 @@ class Outcome:
 def tell(narrator: Narrator, model: str | None, db: str | None) -> Outcome:
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="interlock-demo-")))
-        store = Path(db).expanduser().absolute() if db else folder / "demo.db"
+        store = db if db and "://" in db else Path(db or folder / "demo.db").expanduser().absolute()
         runtime = stack.enter_context(Runtime(store, worker=False, source="demo"))
         return _Story(narrator, stack, runtime, folder, model).tell()
 
@@ -67,7 +67,7 @@ class _Story:
         self._model = model
         self._case = f"demo-{secrets.token_hex(4)}"
         self._environment = {name: value for name, value in os.environ.items() if not name.startswith("INTERLOCK_")}
-        self._environment["DEMO_MODEL"] = model or ""
+        self._environment |= {"DEMO_MODEL": model or "", "INTERLOCK_DB": runtime.settings.db}
         self._processes: dict[str, subprocess.Popen[str]] = {}
         self._killed: int | None = None
         self._told = 0
@@ -158,7 +158,7 @@ class _Story:
         return value
 
     def _start_worker(self, name: str) -> None:
-        process = self._start(name, "-m", f"{__package__}.worker", self._runtime.settings.db, self._case, REQUEST)
+        process = self._start(name, "-m", f"{__package__}.worker", self._case, REQUEST)
         self._narrator.say(name, f"Process {process.pid}. It runs the support agent.", "dim")
 
     def _start(self, name: str, *arguments: str) -> "subprocess.Popen[str]":

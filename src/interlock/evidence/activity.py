@@ -9,6 +9,7 @@ from ..core.records import Command, Effect, Execution, Wait
 from ..core.text import shorten
 from ..core.values import dump, load
 from ..journal.reader import Reader
+from .snapshots import commands_for
 
 _TITLE_LENGTH = 200
 
@@ -26,7 +27,13 @@ def activity(reader: Reader, conversation: str | None = None, limit: int = 100) 
         reader.all(Wait, "activity_waits", **scope),
         reader.all(Command, "activity_commands", **scope),
     )
-    return [msgspec.structs.replace(branch, title=_title(reader, branch)) for branch in branches(records)]
+    return [_completed(reader, branch) for branch in branches(records)]
+
+
+def _completed(reader: Reader, branch: Branch) -> Branch:
+    """Adds what lies outside the grouped records: content, and the writes that a retry would go back among."""
+    commands = commands_for(reader, reader.get(Execution, branch.id))
+    return msgspec.structs.replace(branch, title=_title(reader, branch), commands=commands)
 
 
 def _title(reader: Reader, branch: Branch) -> str:

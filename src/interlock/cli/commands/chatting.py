@@ -36,7 +36,7 @@ def chat(
     agent = _load_agent(cli, target)
     with cli.runtime(create=True) as runtime:
         if conversation is None:
-            conversation = (not new and lookups.latest_chat(runtime, agent.name)) or f"chat-{runtime.host.new_id()[:8]}"
+            conversation = (not new and lookups.latest_chat(runtime, agent)) or f"chat-{runtime.host.new_id()[:8]}"
         return Chat(cli, runtime, agent, Talk(runtime, conversation)).hold()
 
 

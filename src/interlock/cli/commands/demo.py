@@ -26,7 +26,7 @@ _READING_SECONDS = 0.35
 
 def demo(
     cli: Invocation,
-    model: Annotated[str | None, Option(metavar="NAME", help="A real model, such as openai:gpt-5.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="A real model, such as openai:gpt-6.1-sol.")] = None,
 ) -> Exit:
     """See an agent killed in the middle of a refund finish, and refund once. It needs no key."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that it clears up.

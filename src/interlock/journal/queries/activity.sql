@@ -1,38 +1,43 @@
--- The limit cuts off history only.
+-- The limit cuts off history only. This reads every execution's row once, and is on no worker's path.
 -- name: activity_conversations
-select conversation_id from executions where status not in ('completed', 'failed', 'cancelled')
+with summary as (
+    select conversation_id, max(status_at) as latest,
+        max(case when status in ('completed', 'failed', 'cancelled') then 0 else 1 end) as unfinished
+    from executions group by conversation_id
+)
+select conversation_id from summary where unfinished = 1
 union
-select conversation_id from effects indexed by effects_unsettled cross join executions on executions.id = execution_id
-where (outcome_seq is null or state = 'unknown') and state = 'unknown'
+select conversation_id from (select conversation_id from summary order by latest desc limit :limit) as recent
 union
-select conversation_id from (
-    select conversation_id from executions group by conversation_id order by max(status_at) desc limit :limit
-) as latest
+select conversation_id from effects indexed by effects_unsettled cross join executions
+where executions.id = execution_id and state = 'unknown' and {activity_unsettled}
 
 -- name: activity_executions
 select * from executions where {in_activity} order by created_at, rowid
 
 -- name: activity_effects
-select effects.* from executions cross join effects indexed by effects_unsettled on execution_id = executions.id
-where {in_activity} and (outcome_seq is null or state = 'unknown')
+select effects.* from executions cross join effects indexed by effects_unsettled
+where execution_id = executions.id and {in_activity} and {activity_unsettled}
 
 -- name: activity_waits
-select waits.* from executions cross join waits on execution_id = executions.id
-where {in_activity} and state = 'open' order by opened_at, opened_seq
+select waits.* from executions cross join waits
+where execution_id = executions.id and {in_activity} and state = 'open' order by opened_at, opened_seq
 
 -- name: activity_commands
-select commands.* from executions cross join commands on execution_id = executions.id
-where {in_activity} and state = 'accepted'
+select commands.* from executions cross join commands
+where execution_id = executions.id and {in_activity} and state = 'accepted'
 
 -- name: activity_latest_chat
 select conversation_id from executions
-where conversation_id >= 'chat-' and conversation_id < 'chat.' and parent_id is null
-    and program in (:agent, :agent || '/call')
+where substr(conversation_id, 1, 5) = 'chat-' and parent_id is null and program in (:agent, :forced_call)
 order by created_at desc limit 1
 
 -- name: activity_live_questions
-select waits.* from executions cross join waits on execution_id = executions.id
-where worker_id = :worker and state = 'open' and waits.attempt_id is not null
+select waits.* from executions cross join waits
+where execution_id = executions.id and worker_id = :worker and state = 'open' and waits.attempt_id is not null
+
+-- name: activity_unsettled
+(outcome_seq is null or state = 'unknown') and (state != 'dispatched' or operation = 'mutation')
 
 -- name: in_activity
 conversation_id in (select value from json_each(:conversations))
