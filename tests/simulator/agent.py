@@ -57,7 +57,7 @@ def _decide(messages):
             if not heard or (node.kind == "insist" and heard in (["unknown"], ["reported"])):
                 calls.append(_call(node, len(heard)))
             else:
-                outcomes.check_true(execution_id, node, heard[-1])
+                outcomes.model_heard(execution_id, current().attempt_id, node, heard[-1])
                 result[node.tag] = heard[-1]
         if calls:
             return calls

@@ -8,7 +8,7 @@ ENOUGH_SEEDS = 300
 BRANCHES = (
     # Ownership.
     "fenced",
-    "commits lost to a power cut",
+    "unflushed commits lost",
     "system_interrupted worker_died",
     "system_interrupted lease_expired",
     "system_interrupted attempt_lost",

@@ -2,7 +2,7 @@
 
 from .world import WRITE_MISHAPS
 
-STRIKES = ("kill", "power cut", "freeze", "shutdown", "outage", "full disk", "partition", "stall")
+STRIKES = ("kill", "power cut", "store restart", "freeze", "shutdown", "outage", "full disk", "partition", "stall")
 STORE_MISHAPS = ("commit lost", "commit unconfirmed", "flush failed")
 FAULTS = (*STRIKES, *STORE_MISHAPS, *WRITE_MISHAPS)
 
@@ -19,8 +19,10 @@ class Faults:
         self._store_rate = random.choice([0.01, 0.05])
         self._service_rate = random.choice([0.1, 0.3, 0.7])
         self._meddling_rate = random.choice([0.0, 0.02, 0.08])
+        self._hiccup_rate = random.choice([0.0, 0.002, 0.02])
         self._outages = []
         """Until when, whether for writes only, and for which process if not for all."""
+        self._kernel.at_each_point = self._at_each_point
 
     def _draw(self, rate, faults):
         if not (self.active and self._kernel.interruptible) or self._random.random() >= rate:
@@ -57,6 +59,13 @@ class Faults:
             self._strike(fault, self._kernel.current.process)
         self._kernel.preempt()
 
+    def _at_each_point(self):
+        if self.active and self._random.random() < self._hiccup_rate:
+            if fault := self._draw(self._strike_rate, ("kill", "freeze", "shutdown")):
+                self._strike(fault, self._kernel.current.process)
+            else:
+                self._kernel.block(self._random.random() * self._random.choice([0.001, 0.05]))
+
     def at_any_time(self):
         workers = self._simulation.fleet.alive()
         if workers and (fault := self._draw(self._strike_rate * 2, STRIKES)):
@@ -72,7 +81,10 @@ class Faults:
             case "kill":
                 fleet.kill(process)
             case "power cut":
-                self._cut_power()
+                fleet.kill_all()
+                self._lose_unflushed()
+            case "store restart":
+                self._lose_unflushed()
             case "freeze":
                 fleet.freeze(process, seconds)
             case "shutdown":
@@ -83,13 +95,12 @@ class Faults:
                 victim = process if fault == "partition" else None
                 self._outages.append((self._kernel.now + seconds, fault == "full disk", victim))
 
-    def _cut_power(self):
+    def _lose_unflushed(self):
         simulation, disk = self._simulation, self._simulation.disk
-        simulation.fleet.kill_all()
         kept = self._random.choice([disk.flushed, self._random.randint(disk.flushed, len(disk.log))])
         if kept < len(disk.log):
-            simulation.note("commits lost to a power cut", len(disk.log) - kept)
+            simulation.note("unflushed commits lost", len(disk.log) - kept)
         disk.lose_after(kept)
         simulation.witness.reread()
-        simulation.outcomes.power_was_cut()
+        simulation.outcomes.commits_were_lost()
         simulation.durability.check()

@@ -95,6 +95,7 @@ class SimulatedHost(Host):
         self._process = process
         self._ids = simulation.random("ids")
         self._loop = None
+        self.patience_seconds = 10 * Host.patience_seconds  # In step with the polling, which measures it.
         self.linger_seconds = simulation.linger_seconds
 
     def now(self):

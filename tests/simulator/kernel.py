@@ -52,6 +52,7 @@ class Kernel:
         self._order = itertools.count()
         self._steps = 0
         self._atomic = 0
+        self.at_each_point = lambda: None
 
     def spawn(self, process, work, name):
         self.check()
@@ -110,6 +111,7 @@ class Kernel:
         if self._atomic or self.over:
             return
         self._tick()
+        self.at_each_point()
         process = self.current.process
         if process.dead or process.frozen or self._random.random() < self._preemption:
             self._ready.append(self.current)

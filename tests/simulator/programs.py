@@ -32,7 +32,7 @@ class Broken(Exception):
 
 
 def _saw(node, value):
-    simulation().outcomes.program_saw(current().execution_id, node, value)
+    simulation().outcomes.program_saw(current().execution_id, current().attempt_id, node, value)
     return {node.tag: value}
 
 

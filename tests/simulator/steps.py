@@ -15,7 +15,8 @@ def simulation():
 
 def request(kind, service, tag):
     here = current()
-    call = Call(service, tag, here.execution_id, here.effect_id, here._effect.dispatches, here.idempotency_key)
+    dispatch = here._effect.dispatches
+    call = Call(service, tag, here.execution_id, here.attempt_id, here.effect_id, dispatch, here.idempotency_key)
     return getattr(simulation().world, kind)(call)
 
 

@@ -23,6 +23,8 @@ class Disk:
         self.log = []
         """The statements of each commit."""
         self.flushed = 0
+        self.marks = [0]
+        """The length of the log at each mark. None once a commit before the mark has been lost."""
         self.presence = {}
         """The store through which each worker announced itself."""
         self.sqlite = apsw.Connection(":memory:", statementcachesize=400)
@@ -31,6 +33,7 @@ class Disk:
     def lose_after(self, commits):
         del self.log[commits:]
         self.flushed = commits
+        self.marks = [None if length is None or length > commits else length for length in self.marks] + [commits]
         self._rebuild()
 
     def _rebuild(self):
@@ -65,6 +68,8 @@ class SimulatedStore:
         self.process = process
         self.closed = False
         self._own_commits = 0
+        self._seen = {}
+        """The mark of each thread's last transaction."""
         self._simulation = simulation
         self._kernel = simulation.kernel
         self._disk = simulation.disk
@@ -92,9 +97,10 @@ class SimulatedStore:
         eventful = False
         if writes and mishap != "commit lost":
             disk.log.append(writes)
+            disk.marks.append(len(disk.log))
             self._own_commits += 1
             eventful = self._simulation.witness.committed()
-        mark = len(disk.log)
+        mark = self._seen[self._kernel.current] = len(disk.marks) - 1
         if eventful:
             self._faults.opportunity()
         self._kernel.preempt()
@@ -109,8 +115,10 @@ class SimulatedStore:
             self._simulation.note("fenced", self.process.name)
 
     def flush(self, mark=None):
-        covered = len(self._disk.log) if mark is None else mark
         self._reach(True)
+        covered = self._disk.marks[self._seen.get(self._kernel.current, -1) if mark is None else mark]
+        if covered is None:
+            raise StoreUnavailable("The store restarted, and lost what was to be flushed.")
         if covered > self._disk.flushed and self._faults.flush_fails():
             raise StoreUnavailable("The flush failed.")
         # No more than was asked for, although a real flush often covers more.
@@ -119,7 +127,7 @@ class SimulatedStore:
 
     def changes(self):
         self._reach(False)
-        return len(self._disk.log) - self._own_commits
+        return len(self._disk.marks) - self._own_commits
 
     def announce(self, worker_id):
         self._disk.presence[worker_id] = self

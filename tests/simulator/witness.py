@@ -34,6 +34,8 @@ class Witness:
         self.executions = {}
         self.events = []
         """In the order of their commits, less those that a power cut took."""
+        self.misinformed = set()
+        """Attempts that may remember a commit which the store has lost. Until they notice, their code runs on."""
         self._simulation = simulation
         self._disk = simulation.disk
 
@@ -65,9 +67,10 @@ class Witness:
 
     def reread(self):
         self.executions = rows = self._rows()
-        self.events = [
-            event for event in self.events if event.execution_id in rows and event.seq <= rows[event.execution_id].head
-        ]
+        kept = [each for each in self.events if each.execution_id in rows and each.seq <= rows[each.execution_id].head]
+        shaken = {event.execution_id for event in self.events[len(kept) :]}
+        self.misinformed |= {event.attempt_id for event in self.events if event.execution_id in shaken}
+        self.events = kept
 
     def dispatch_of(self, call):
         for event in self.events:

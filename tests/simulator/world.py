@@ -20,6 +20,7 @@ class Call:
     service: str
     tag: str
     execution_id: str
+    attempt_id: str
     effect_id: str
     dispatch: int
     key: str
@@ -107,7 +108,7 @@ class World:
         self._kernel.check()
         mishap = self._faults.service_mishap(READ_MISHAPS)
         self._simulation.trace(f"call {call}" + (f": {mishap}" if mishap else ""))
-        self._simulation.safety.call_began(call)
+        self._simulation.safety.read_began(call)
         self._faults.opportunity()
         yield self._delay(mishap == "late reply")
         if mishap == "lost reply":

@@ -12,26 +12,30 @@ class Outcomes:
         self._violation = simulation.violation
         self._seen = {}
 
-    def power_was_cut(self):
+    def commits_were_lost(self):
         """A query whose outcome was not flushed may run again, and give another."""
         self._seen.clear()
 
-    def program_saw(self, execution_id, node, value):
-        if self._simulation.kernel.over:
+    def program_saw(self, execution_id, attempt_id, node, value):
+        if self._simulation.kernel.over or attempt_id in self._simulation.witness.misinformed:
             return
         self._simulation.trace(f"[{execution_id[:6]}] sees {node.tag} = {value}")
         if node.kind == "steers" and not value:
             return  # Finding none leaves no record.
         if (first := self._seen.setdefault((execution_id, node.tag), value)) != value:
             self._violation("replay", f"{execution_id[:6]} saw {node.tag} as {first!r}, and on replay as {value!r}")
-        self.check_true(execution_id, node, value)
+        self._check_true(execution_id, node, value)
 
     def model_was_shown(self, call_ids, result_ids):
         self._simulation.note("model call", result_ids)
         if sorted(call_ids) != sorted(result_ids):
             self._violation("result", f"a model was shown the calls {call_ids} with results for {result_ids}")
 
-    def check_true(self, execution_id, node, value):
+    def model_heard(self, execution_id, attempt_id, node, value):
+        if attempt_id not in self._simulation.witness.misinformed:
+            self._check_true(execution_id, node, value)
+
+    def _check_true(self, execution_id, node, value):
         if not self._is_true(execution_id, node, value):
             checker = "answer" if node.kind in ("ask", "signal") else "result"
             self._violation(checker, f"{execution_id[:6]} saw {node} as {value!r}, which is not what happened")

@@ -11,14 +11,17 @@ class Safety:
 
     # From the world.
 
-    def call_began(self, call):
-        """A call that was dispatched before a cancel may still begin after it. No other may."""
+    def read_began(self, call):
+        if call.attempt_id not in self._witness.misinformed:
+            self._check_recorded(call)
+
+    def _check_recorded(self, call):
+        """This ties the world's log to the events, in whose order a cancel or a pause is judged."""
         if self._witness.dispatch_of(call) is None:
-            cancelled = self._witness.executions[call.execution_id].status == "cancelled"
-            self._violation("cancel" if cancelled else "record", f"{call} began with no record of its dispatch")
+            self._violation("durable", f"{call} began with no record of its dispatch")
 
     def write_began(self, call):
-        self.call_began(call)
+        self._check_recorded(call)
         same = [each for each in self._simulation.world.writes if each.effect_id == call.effect_id]
         if sum(each.dispatch == call.dispatch for each in same) > 1:
             self._violation("once", f"{call} ran twice")
