@@ -37,7 +37,8 @@ class Leases:
             tx.update(lease, expires_at=lease.expires_at)
             return tx.now
 
-        now = self._journal.write(renew, "worker")
+        # Claims refer to the lease, so a restart of the store must not lose its row. A lost renewal does no harm.
+        now = self._journal.write(renew, "worker", flush=not self._ends_at)
         if 0 < self._ends_at < now:  # The store may have been down for everyone. Let the others renew too.
             self._trust_others_at = now + seconds / 2
         self._renew_at, self._ends_at = now + seconds / 3, now + seconds
