@@ -6,8 +6,11 @@ from support import shop as client
 from support.executions import PATIENCE, Latch, only_wait
 from support.waiting import until
 
-from interlock import Applied, Runtime, UnknownOutcome, parallel, step, workflow
+from interlock import Applied, Runtime, UnknownOutcome, ask, current, parallel, step, workflow
+from interlock.core.records import Execution
+from interlock.engine.attempt import Attempt
 from interlock.testing import FakeClock, TemporaryRuntime
+from simulator.simulation import Simulation
 
 
 def test_a_check_that_falls_due_during_a_shutdown_is_run_by_the_next_worker():
@@ -77,3 +80,35 @@ def test_a_branch_does_not_lose_its_turn_to_time_in_which_the_worker_stood_still
         latch.open()
         handle.result(PATIENCE)
     assert (running, order) == (1, ["first", "second"])
+
+
+def test_a_workers_lease_survives_a_restart_of_the_store():
+    simulation = Simulation(0)
+    simulation.faults.active = False
+    simulation.fleet.start()
+    simulation.kernel.block(0.1)
+    simulation.kernel.finish()
+    simulation.disk.lose_after(simulation.disk.flushed)
+    assert len(simulation.disk.rows("select id from leases")) == simulation.fleet.size
+
+
+def test_an_attempt_fences_on_what_others_wrote_before_it_replays_that(runtime, monkeypatch):
+    """If the store then loses those events, it loses the fence with them, and the attempt notices."""
+    latch, fences, run = Latch(), [], Attempt.run
+
+    @workflow
+    def curious():
+        attempt = current()._attempt
+        fences.append(attempt.journal.read(lambda reader: reader.get(Execution, attempt.execution.id)))
+        return ask("Well?")
+
+    handle = runtime.start(curious)
+    question = only_wait(handle, "question")
+    monkeypatch.setattr(Attempt, "run", lambda attempt: (latch(), run(attempt)))
+    monkeypatch.setattr(Attempt, "catch_up", lambda _: None)  # The worker's next poll comes too late.
+    runtime.answer(question.id, "yes")
+    latch.reached()
+    handle.steer("between the claim and the replay")
+    latch.open()
+    assert handle.result(PATIENCE) == "yes"
+    assert fences[-1].attempt_seq == fences[-1].head_seq

@@ -79,7 +79,9 @@ class Attempt:
 
     def _run_program(self) -> None:
         try:
-            history = self.read(lambda reader: History(reader, self.execution))
+            while (history := self.read(self._history_at_head)) is None:
+                with self.scheduler.lock:
+                    self.commit(lambda _: None)
             with self.scheduler.lock:
                 self.history, self._loaded = history, True
                 self.replaying = bool(history.unreached)
@@ -111,6 +113,14 @@ class Attempt:
             self._end = ("failed", reason, dump(describe(error, checkpoint=_checkpoint_of(error))))
 
     # The journal.
+
+    def _history_at_head(self, reader: Reader) -> History | None:
+        """None if others have written since the last commit. The fence would not notice the loss of their events."""
+        known = self.execution
+        head = {"id": known.id, "seq": known.head_seq, "mac": known.head_mac, "attempt": self.id}
+        if known.generation > 1 and not reader.rows("execution_at_head", **head):
+            return None
+        return History(reader, known)
 
     def commit(self, work: Callable[[Change], T]) -> T:
         """Runs `work` in a transaction that first proves that this attempt still owns the execution."""
@@ -283,10 +293,19 @@ class Attempt:
 
     def drop(self, error: Exception) -> None:
         """Forgets everything. Whoever owns the execution next replays it from the journal."""
-        if not isinstance(error, Fenced | StoreError):
+        if not isinstance(error, Fenced | StoreError) and not self._outdated():
             _log.error("An attempt at execution %s broke down.", self.execution.id, exc_info=error)
         if not self.scheduler.closed:
             self._close()
+
+    def _outdated(self) -> bool:
+        """Whether the store may have lost what this attempt remembers, which explains any error in reading it."""
+        try:
+            row = self.read(lambda reader: reader.lookup(Execution, self.execution.id))
+        except StoreError:
+            return False
+        known = self.execution
+        return row is None or (row.attempt_id, row.attempt_seq) != (known.attempt_id, known.head_seq)
 
     def _close(self) -> None:
         self.scheduler.close()
