@@ -88,10 +88,11 @@ def test_a_start_on_a_locked_store_says_so_and_saves_nothing(store, three):
 
 
 def test_a_write_whose_dispatch_could_not_be_flushed_is_not_sent_until_it_can_be(store, shop, three):
-    with Runtime(store=store, worker=False) as runtime:
+    with Runtime(store=store) as runtime:
+        programs, runtime.worker.programs = runtime.worker.programs, {}  # So that it claims nothing yet.
         handle = runtime.start(three)
         log, store._log = store._log, 2**20  # No such descriptor.
-        runtime.work()
+        runtime.worker.programs = programs
         until(lambda: store.faults >= 6)
         assert shop.names == []
         store._log = log
