@@ -141,7 +141,8 @@ class People:
         random = self._random
         if not (snapshots := self._look(runtime)):
             return
-        self._simulation.liveness.try_listed_commands(runtime, random.choice(snapshots).id)
+        if random.random() < 0.5:
+            self._simulation.liveness.try_listed_commands(runtime, random.choice(snapshots).id)
         snapshot = random.choice([each for each in snapshots if each.status != "completed"] or snapshots)
         kinds = [kind for kind in _MEDDLING if kind in snapshot.commands or random.random() < 0.25] or ["cancel"]
         kind = random.choices(kinds, [_MEDDLING[kind] for kind in kinds])[0]

@@ -3,7 +3,7 @@
 import threading
 
 from support import shop as client
-from support.executions import PATIENCE, Latch, only_wait
+from support.executions import PATIENCE, Latch, only_wait, refusal
 from support.waiting import until
 
 from interlock import Applied, Runtime, UnknownOutcome, ask, current, parallel, step, workflow
@@ -112,3 +112,15 @@ def test_an_attempt_fences_on_what_others_wrote_before_it_replays_that(runtime, 
     latch.open()
     assert handle.result(PATIENCE) == "yes"
     assert fences[-1].attempt_seq == fences[-1].head_seq
+
+
+def test_the_loser_of_a_race_hears_of_the_winner_only_once_that_is_flushed(runtime, monkeypatch):
+    @workflow
+    def curious():
+        return ask("Well?")
+
+    question, flushes = only_wait(runtime.start(curious), "question"), []
+    runtime.answer(question.id, "yes")
+    monkeypatch.setattr(runtime.journal.store, "flush", lambda mark=None: flushes.append(mark))
+    assert refusal(runtime.answer, question.id, "no").code == "already_settled"
+    assert None in flushes

@@ -37,7 +37,11 @@ _MAX_ID_LENGTH = 200
 
 def submit(journal: Journal, order: Order) -> Receipt:
     """Saves the command and returns its receipt, or raises `CommandRejected` and changes nothing."""
-    return journal.write(lambda tx: execute(tx, order), order.caller.source, flush=True)
+    try:
+        return journal.write(lambda tx: execute(tx, order), order.caller.source, flush=True)
+    except CommandRejected:
+        journal.store.flush()  # A refusal tells of what stands, such as a winning answer that is not flushed yet.
+        raise
 
 
 def execute(tx: Transaction, order: Order) -> Receipt:

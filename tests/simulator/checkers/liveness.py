@@ -49,8 +49,7 @@ class Liveness:
 
         def carry_out(tx):
             commands.execute(tx, Order(kind, execution_id, runtime.caller, _PAYLOADS.get(kind, {})))
-            for change in tx.changes.values():
-                change.close()
+            tx.close()
             raise _Undo
 
         with self._simulation.kernel.atomic():
