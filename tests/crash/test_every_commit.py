@@ -10,6 +10,8 @@ import interlock
 from interlock import Applied, ExecutionFailed, NotApplied, aio, ask, capability, current, step, workflow
 from interlock.testing import crash_at_every_point
 
+pytestmark = pytest.mark.store("sqlite")  # That of a temporary runtime.
+
 
 class Bank:
     """Counts every payment that it receives. It is in this process, since the trials number thousands."""
@@ -129,6 +131,19 @@ def test_a_person_settles_each_doubt_where_there_is_no_reconciler(bank):
 
     survives(bank, payroll, "A", "a", person)
     assert verdicts == {"applied", "not_applied"}
+
+
+def test_sending_an_effect_again_needs_no_more_budget(bank):
+    @workflow
+    def payroll() -> str:
+        return bank.pay("a")
+
+    def scenario(runtime):
+        bank.ledger.clear()
+        assert runtime.options(budget={"effects": 1}).start(payroll).result() == "A"
+        assert bank.paid == {"a": 1}
+
+    crash_at_every_point(scenario, recovery=False)
 
 
 def test_a_cancel_ends_the_tree_and_nothing_is_sent(bank):

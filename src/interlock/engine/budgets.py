@@ -6,7 +6,7 @@ import msgspec
 
 from ..core.errors import UsageError
 from ..core.questions import Request
-from ..core.records import Budget, Command, Execution
+from ..core.records import Budget, Command, Effect, Execution
 from ..core.text import suggestion
 from ..core.transitions import TERMINAL
 from ..evidence.usage import MEASURES, tree_budget
@@ -35,10 +35,11 @@ def save_limits(tx: Transaction, root_id: str, limits: dict[str, Any]) -> None:
         tx.update(Budget(root_id), **limits)
 
 
-def stop_if_spent(change: Change) -> bool:
+def stop_if_spent(change: Change, effect: Effect) -> bool:
     """Opens the execution's budget wait if its tree has reached a limit."""
     budget = tree_budget(change.tx, change.execution.root_id)
-    if not (spent := budget.spent):
+    # An effect is counted at its first dispatch, so another one needs no room among the effects.
+    if not (spent := [name for name in budget.spent if name != "effects" or not effect.dispatches]):
         return False
     facts = ", ".join(f"{name} {budget.used[name]:g} of {budget.limits[name]:g}" for name in spent)
     open_wait(change, BUDGET_POSITION, "budget", "", Request(f"The budget is spent: {facts}."), reason=spent[0])

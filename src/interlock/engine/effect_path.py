@@ -142,7 +142,7 @@ def _obstacle(attempt: "Attempt", call: Call, change: Change, effect: Effect, de
             for twin in twins:
                 tx.insert(Twin(wait.id, twin.id), if_absent=True)
             return effect
-    if change.execution.budgeted and contract.kind != "helper" and budgets.stop_if_spent(change):
+    if change.execution.budgeted and contract.kind != "helper" and budgets.stop_if_spent(change, effect):
         return planned()
     return None
 
