@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -110,7 +111,14 @@ class TemporaryRuntime(Runtime):
         worker = self.work()
         if worker.error:
             raise worker.error
-        return self.journal.read(lambda db: _due_if_at_rest(db, worker))
+        # The store and the worker's memory are read at different moments, so a change in between voids the look.
+        changed = threading.Event()
+        self.journal.listeners.append(changed.set)
+        try:
+            due = self.journal.read(lambda db: _due_if_at_rest(db, worker))
+        finally:
+            self.journal.listeners.remove(changed.set)
+        return None if changed.is_set() else due
 
     def _what_runs(self) -> str:
         flights = [flight for each in tuple(self.work().attempts.values()) for flight in tuple(each.scheduler.flights)]
@@ -130,7 +138,7 @@ def _due_if_at_rest(db: Reader, worker: Worker) -> float | None:
     if db.rows("executions_past_lease", worker=worker.id, now=0) or work:
         return None
     due: float = min([work.next_due, *(attempt.scheduler.next_due for attempt in attempts.values())])
-    return due if due > db.now else None
+    return due if due > db.now and attempts == worker.attempts else None
 
 
 def _only_asks(db: Reader, attempt: Attempt) -> bool:
