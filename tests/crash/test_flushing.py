@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from support.payments import payroll
 
 from interlock import Runtime
@@ -30,6 +31,7 @@ NOTING_FLUSHES = """
 """
 
 
+@pytest.mark.store("sqlite")
 def test_a_power_cut_as_a_write_arrives_leaves_its_dispatch_and_repeats_nothing(processes, shop, tmp_path):
     names, log = ["a", "b", "c"], tmp_path / "live/store.db-wal"
 

@@ -15,6 +15,7 @@ from interlock import Agent, Applied, NotApplied, capability, current
 from interlock.testing import crash_at_every_point
 
 
+@pytest.mark.store("sqlite")
 def test_a_two_tool_run_survives_every_commit_and_its_conversation_goes_on():
     ledger = []
 
@@ -65,6 +66,7 @@ def approved_refund(fleet, **variables):
     return worker, chat, turn
 
 
+@pytest.mark.store("sqlite")
 @pytest.mark.parametrize("then", ["the disk has room again", "the worker is killed"])
 def test_the_model_waits_for_the_store_write_that_follows_an_approved_refund(fleet, shop, then):
     worker, chat, turn = approved_refund(fleet, FILL_THE_DISK="1")

@@ -117,9 +117,9 @@ def test_fifty_runs_finish_although_the_store_is_down_in_the_middle_of_recovery(
     states = [handle.snapshot() for handle in handles]
     assert sum(state.effects[0].state == "unknown" for state in states) >= 40, "recovery was nearly over"
     dispatched = {effect.arguments["name"] for state in states for effect in state.effects if effect.dispatches}
-    time.sleep(2)
-    assert set(shop.names) <= dispatched, "a write was sent while the store was down"
-    locks[0].close()
+    with locks[0]:
+        time.sleep(2)
+        assert set(shop.names) <= dispatched, "a write was sent while the store was down"
 
     assert all(len(handle.result(120)) == 2 for handle in handles)
     assert sorted(shop.names) == sorted(name for pair in names for name in pair)

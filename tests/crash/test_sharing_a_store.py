@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter
 
+import pytest
 from support.executions import events
 from support.fleet import Hold
 from support.payments import payroll
@@ -54,10 +55,12 @@ def together(processes, shop, *, stores, runs, count=4):
     assert Counter(Counter(shop.names).values()) == {1: stores * (1 + count * runs * 4)}
 
 
+@pytest.mark.store("sqlite")
 def test_processes_that_start_at_once_on_an_empty_store_agree(processes, shop):
     together(processes, shop, stores=8, runs=0)
 
 
+@pytest.mark.store("sqlite")
 def test_processes_share_a_store_under_load(processes, shop):
     together(processes, shop, stores=1, runs=25)
     with Runtime("store-0/shared.db", worker=False) as client:

@@ -1,6 +1,8 @@
 import zipfile
 from pathlib import Path
 
+import pytest
+
 import interlock
 
 
@@ -14,3 +16,12 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel):
     assert {"interlock/py.typed", "interlock/journal/migrations/0001_initial.sql"} < sources
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == sources
+
+
+@pytest.mark.parametrize("source", ["from_wheel", "from_git"])
+def test_the_demo_runs_in_an_empty_directory(source, request, run, tmp_path):
+    programs = request.getfixturevalue(source)
+    home = run(programs / "python", "-c", "import interlock.testing as it; print(it.__file__)", cwd=tmp_path)
+    assert Path(home.strip()).is_relative_to(programs.parent)
+    story = run(programs / "interlock", "demo", cwd=tmp_path)
+    assert all(words in story for words in ("scripted", "SIGKILL", "unknown", "1 crash, 1 refund"))

@@ -9,6 +9,7 @@ import apsw
 from interlock import Runtime
 from interlock.core.records import Lease
 from support import shop as shop_client
+from support.database import Database
 from support.waiting import until
 
 
@@ -17,7 +18,6 @@ class Fleet:
         self.processes = processes
         self.shop = shop
         self.client = Runtime(worker=False)
-        self.path = processes.folder / self.client.settings.db
 
     def launch(self, *arguments, app="payments", **variables):
         return self.processes.start("-m", "interlock", "worker", f"support.{app}", *arguments, **variables)
@@ -44,26 +44,33 @@ class Fleet:
         process.wait()
 
     def freeze(self, process):
-        """SIGSTOP, outside a transaction: a process that holds SQLite's lock stops every other too."""
+        """SIGSTOP, outside a transaction: a process that holds a lock of the store stops the others too."""
 
-        def frozen_without_the_lock():
+        def frozen_without_a_lock():
             process.send_signal(signal.SIGSTOP)
             os.waitpid(process.pid, os.WUNTRACED)
-            try:
-                self.lock_store(patience_ms=0).close()
-            except apsw.BusyError:
+            if locked := self._store_is_locked():
                 process.send_signal(signal.SIGCONT)
-                return False
-            return True
+            return not locked
 
-        until(frozen_without_the_lock)
+        until(frozen_without_a_lock)
 
-    def lock_store(self, patience_ms=60_000):
-        """Nobody can write until the returned connection is closed."""
-        connection = apsw.Connection(str(self.path))
-        connection.set_busy_timeout(patience_ms)
-        connection.execute("begin immediate")
-        return connection
+    def _store_is_locked(self):
+        with Database() as database:
+            if database.is_postgres:
+                return bool(database.execute("select 1 from pg_locks where locktype in ('advisory', 'transactionid')"))
+            try:
+                database.execute("pragma busy_timeout = 0; begin immediate")
+            except apsw.BusyError:
+                return True
+            return False
+
+    def lock_store(self):
+        """Nobody can write until the returned database is left, as by `with`."""
+        database = Database()
+        lock = "begin; lock table events in exclusive mode" if database.is_postgres else "begin immediate"
+        database.execute(lock)
+        return database
 
     def drain_shop(self):
         """Waits until every request that was sent so far has been served."""
