@@ -11,6 +11,7 @@ import apsw
 import pytest
 
 from interlock import Runtime, workflow
+from interlock.cli.invocation import Invocation
 from interlock.engine.host import Host
 
 STORE = Path(".interlock/interlock.db")
@@ -217,3 +218,25 @@ def test_an_approval_shows_a_long_argument_whole(cli, app):
 
 def test_a_terminal_that_knows_only_ascii(cli, app):
     assert "caf\\xe9" in cli.run("run", "app.py:refunding", "café", code=3, PYTHONIOENCODING="ascii").stdout
+
+
+def test_a_store_that_the_locale_cannot_spell(cli, app):
+    cli.write("interlock.toml", 'db = "déjà.db"')
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = cli.run("run", "app.py:payroll", code=0 if sys.platform == "darwin" else 2, **ascii_only)
+    assert sys.platform == "darwin" or "use a UTF-8 locale" in done.stderr  # macOS always names files in UTF-8.
+
+
+def test_a_misspelt_option_is_not_sent_as_a_value(cli, app):
+    queued = cli.json("run", "app.py:payroll", "--detach")["id"]
+    assert "Did you mean '--json'" in refused(cli, "signal", queued, "go", "--jsno")
+    cli.run("steer", queued, "--", "--jsno")
+    assert [each["payload"] for each in cli.json("show", queued)["receipts"]] == [{"text": "--jsno"}]
+
+
+def test_a_password_is_in_no_suggested_command(monkeypatch):
+    monkeypatch.setenv("INTERLOCK_DB", "postgresql://app:hunter2@localhost/work")
+    invocation = Invocation()
+    assert invocation.advice.command("inbox") == "interlock inbox"
+    invocation.configure(False, "postgresql://app:hunter2@localhost/other")
+    assert invocation.advice.command("inbox") == "interlock inbox --db postgresql://app@localhost/other"

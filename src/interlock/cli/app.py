@@ -8,9 +8,10 @@ from collections.abc import Callable
 from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from ..core.errors import CommandRejected, InterlockError, NotFound
-from .arguments import ProgramCommand
+from .arguments import ProgramCommand, TextCommand
 from .commands import chatting, controlling, demo, reading, settling, working
 from .invocation import Exit, Invocation
 from .views import effect_line
@@ -32,8 +33,10 @@ _PANELS: dict[str, list[Callable[..., Any]]] = {
         controlling.budget,
     ],
 }
-_TAKE_PROGRAM_ARGUMENTS = (working.run, chatting.call)
-_TAKE_FREE_TEXT = (settling.answer, controlling.steer, controlling.signal)
+_TAKE_DASHES: dict[Callable[..., Any], type[TyperCommand]] = {
+    **dict.fromkeys([working.run, chatting.call], ProgramCommand),
+    **dict.fromkeys([settling.answer, controlling.steer, controlling.signal], TextCommand),
+}
 
 
 def _options(
@@ -77,10 +80,9 @@ def build() -> typer.Typer:
         for function in functions:
             app.command(
                 function.__name__.rstrip("_"),
-                cls=ProgramCommand if function in _TAKE_PROGRAM_ARGUMENTS else None,
+                cls=_TAKE_DASHES.get(function),
                 rich_help_panel=panel,
-                # So that -5 is a value.
-                context_settings={"ignore_unknown_options": function in _TAKE_PROGRAM_ARGUMENTS + _TAKE_FREE_TEXT},
+                context_settings={"ignore_unknown_options": function in _TAKE_DASHES},
             )(_with_options(function))
     return app
 
@@ -97,6 +99,8 @@ def main() -> NoReturn:
         code = _fail(cli, Exit.USAGE, {"error": message, "code": "usage"})
     except InterlockError as error:
         code = _refuse(cli, error)
+    if cli.json and not cli.emitted and code:  # Typer has turned a Ctrl-C into an exit code.
+        cli.emit({"error": "The command was interrupted.", "code": "interrupted"})
     sys.exit(int(code or Exit.OK))
 
 

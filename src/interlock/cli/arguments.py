@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import itertools
 import os
 import re
 import shlex
@@ -29,6 +30,17 @@ class ProgramCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if "--" in args and (at := args.index("--")):
             args = [*args[:at], "--", *args[at:]]
+        return super().parse_args(ctx, args)
+
+
+class TextCommand(TyperCommand):
+    """Takes -5 for a value, but not a misspelt option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        known = [option for parameter in self.get_params(ctx) for option in parameter.opts]
+        for word in itertools.takewhile("--".__ne__, args):
+            if (match := _NAMED.fullmatch(word)) and (option := f"--{match[1]}") not in known:
+                ctx.fail(f"There is no option {option}.{suggestion(option, known)} If it is text, put -- before it.")
         return super().parse_args(ctx, args)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from rich.text import Text
 
 from ..agents import Agent, Message
-from ..core.errors import CommandRejected, UsageError
+from ..core.errors import CommandRejected, StoreUnavailable, UsageError
 from ..core.text import shorten, suggestion
 from ..core.values import Limits
 from ..runtime import Handle, Runtime
@@ -128,7 +128,7 @@ class Chat:
             if handle := self._start(line):
                 new = [] if handle.id in earlier else [self._watching(handle, new=True)]
                 self._follow([*earlier.values(), *new])
-        except (UsageError, CommandRejected) as error:
+        except (UsageError, CommandRejected, StoreUnavailable) as error:
             if not self._cli.interactive:
                 raise
             self._screen.error(self._cli.advice.within(str(error)), error.code)
@@ -191,8 +191,8 @@ class Chat:
                 self._typed_ahead.append(line)
             else:
                 self._start(line)
-        except (UsageError, CommandRejected) as error:
-            if _is_command(line) or isinstance(error, UsageError):
+        except (UsageError, CommandRejected, StoreUnavailable) as error:
+            if _is_command(line) or not isinstance(error, CommandRejected):
                 self._screen.error(self._cli.advice.within(str(error)), error.code)
             else:
                 self._typed_ahead.append(line)  # The turn ended first, so this is the next message.

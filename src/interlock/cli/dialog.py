@@ -1,9 +1,10 @@
 """Asking a person in place. Nothing but a typed answer settles a wait."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..core.errors import CommandRejected, UsageError
+from ..core.errors import CommandRejected, StoreUnavailable, UsageError
 from ..core.values import schema_problem
 from ..engine.orders import Receipt
 from ..evidence.waits import WaitView
@@ -45,7 +46,7 @@ class Dialog:
                     receipt = self._settle()
                 except _Left:
                     return not self._still_open()
-                except (CommandRejected, UsageError) as error:
+                except (CommandRejected, StoreUnavailable, UsageError) as error:
                     self._screen.error(self._cli.advice.within(str(error)), error.code)
                     if not self._still_open():
                         return True
@@ -55,7 +56,9 @@ class Dialog:
                     return True
 
     def _still_open(self) -> bool:
-        return self._runtime.wait_view(self._wait.id).state == "open"
+        with contextlib.suppress(StoreUnavailable):  # The question outlasts an outage.
+            return self._runtime.wait_view(self._wait.id).state == "open"
+        return True
 
     def _settle(self) -> Receipt:
         runtime, wait = self._runtime, self._wait
@@ -195,7 +198,7 @@ class Dialog:
 
 def _hint(schema: dict[str, Any], optional: bool) -> str:
     kinds = [each.get("format") or each.get("type") or "JSON" for each in schema.get("anyOf", [schema])]
-    names = {"boolean": "yes or no", "array": "several, with commas", "object": "JSON"}
+    names = {"boolean": "yes or no", "array": "several with commas, or []", "object": "JSON"}
     hints = [names.get(str(kind), str(kind)) for kind in kinds if kind not in ("string", "null")]
     if optional:
         hints.append(f"Enter for {literal(schema['default'], 40)}" if "default" in schema else "optional")

@@ -14,7 +14,7 @@ from .invocation import Invocation
 from .keyboard import Keyboard
 from .progress import Progress
 from .screen import text
-from .stopping import Stop
+from .stopping import Outage, Stop
 
 _TICK_SECONDS = 0.05
 
@@ -46,28 +46,36 @@ class Follower:
                 stack.enter_context(self.progress.shown())
             if keyboard:
                 stack.enter_context(keyboard.unechoed())
-            while True:
+            outage = Outage(self._cli.err)
+            while not stop.requested:
                 if self._runtime.worker and self._runtime.worker.error:
                     raise self._runtime.worker.error
-                state = self._runtime.handle(self.execution_id).snapshot(brief=True)
-                if not self._cli.json:
-                    footer = text(("steer> ", "dim"), keyboard.draft) if keyboard else None
-                    self.progress.update(state.status + (f" ({state.reason})" if state.reason else ""), footer)
-                if state.ended or stop.requested:
-                    return None
-                waits = blocker(self._runtime, state).waits
-                asked = [wait for wait in waits if wait.kind in FOR_PEOPLE and not wait.automatic]
-                if self._keyboard and (fresh := [wait for wait in asked if wait.id not in self._left]):
-                    return fresh[0]
-                # A live question would die with this process.
-                if state.needs_person and not any(wait.live for wait in asked):
-                    return None
-                self._announce(waits)
+                with outage.endured():
+                    if (found := self._look(keyboard)) is not False:
+                        return None if found is True else found
                 if keyboard and on_line:
                     if (line := keyboard.poll(_TICK_SECONDS)) is not None:
                         on_line(line)
                 else:
                     time.sleep(_TICK_SECONDS)
+        return None
+
+    def _look(self, steering: Keyboard | None) -> WaitView | bool:
+        """The wait to ask about, or else whether there is nothing more to wait for."""
+        state = self._runtime.handle(self.execution_id).snapshot(brief=True)
+        if not self._cli.json:
+            footer = text(("steer> ", "dim"), steering.draft) if steering else None
+            self.progress.update(state.status + (f" ({state.reason})" if state.reason else ""), footer)
+        if state.ended:
+            return True
+        waits = blocker(self._runtime, state).waits
+        asked = [wait for wait in waits if wait.kind in FOR_PEOPLE and not wait.automatic]
+        if self._keyboard and (fresh := [wait for wait in asked if wait.id not in self._left]):
+            return fresh[0]
+        if state.needs_person and not any(wait.live for wait in asked):  # A live one would die with this process.
+            return True
+        self._announce(waits)
+        return False
 
     def _announce(self, waits: list[WaitView]) -> None:
         """Says once why it is still here, where that could be for long."""

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from rich.text import Text
 
-from ..core.errors import NotFound
+from ..core.errors import NotFound, SettingsError
 from ..runtime import Runtime
 from ..settings import load_settings, without_password
 from .advice import Advice
@@ -38,6 +38,7 @@ class Invocation:
         self.advice = Advice(variable if variable and without_password(variable) == variable else None)
         self.reports_outcome = False
         """Exit code 1 says that an execution failed, so a refusal counts as bad usage."""
+        self.emitted = False
         self.named_db: str | None = None
         self._json_descriptor: int | None = None
 
@@ -59,6 +60,7 @@ class Invocation:
 
     def emit(self, value: Any) -> None:
         assert self._json_descriptor is not None
+        self.emitted = True
         with open(self._json_descriptor, "w", closefd=False) as stdout:
             print(json.dumps(msgspec.to_builtins(value)), file=stdout)
 
@@ -79,10 +81,14 @@ class Invocation:
             return "://" in self.db or bool(Path(self.db).expanduser().stat())
         except OSError as error:
             return not isinstance(error, FileNotFoundError)  # Opening it explains any other fault.
+        except (ValueError, RuntimeError) as error:
+            raise SettingsError(
+                f"This system cannot name the store {self.db}: {error}. Rename it, or use a UTF-8 locale."
+            ) from None
 
     @contextlib.contextmanager
     def runtime(self, *, create: bool = False) -> Iterator[Runtime]:
-        if not create and not self.has_store:
+        if not self.has_store and not create:
             raise NotFound(self.no_store)
         with Runtime(self.named_db, worker=False, source="cli") as runtime:
             yield runtime

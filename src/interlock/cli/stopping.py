@@ -1,15 +1,18 @@
-"""Ctrl-C and SIGTERM: the first lets running calls finish, and a second stops at once."""
+"""A worker in the foreground. The first Ctrl-C or SIGTERM lets running calls finish, and a second stops at once."""
 
 import contextlib
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
+from ..core.errors import StoreUnavailable
 from ..runtime import Runtime
 from .screen import Screen
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_OUTAGE_PAUSE_SECONDS = 0.2
 
 
 class Stop:
@@ -23,6 +26,28 @@ class Stop:
     @property
     def exit_code(self) -> int:
         return 128 + self.signals[0]
+
+
+class Outage:
+    """A worker waits out a store that is down, so whatever watches the worker must too."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._down = False
+
+    @contextlib.contextmanager
+    def endured(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreUnavailable as error:
+            if not self._down:
+                self._screen.line((f"Waiting for the store. {error}", "yellow"))
+            self._down = True
+            time.sleep(_OUTAGE_PAUSE_SECONDS)
+        else:
+            if self._down:
+                self._screen.line(("The store is back.", "dim"))
+            self._down = False
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.text import Text
 
+from ..agents.messages import calls_of, text_of
 from ..core.records import FOR_PEOPLE
 from ..core.text import shorten
 from ..evidence.effects import EffectView
@@ -49,7 +50,7 @@ def call(name: str, arguments: Mapping[str, Any] | None, width: int = 60) -> Tex
 
 
 def effect_title(effect: EffectView) -> Text:
-    """A model's arguments and reply are the conversation itself, which is shown elsewhere."""
+    """A model call's real input is the conversation, not its arguments."""
     return text((effect.name, "bold")) if effect.kind == "model" else call(effect.name, effect.arguments)
 
 
@@ -57,9 +58,12 @@ def effect_line(effect: EffectView, *, with_id: bool = True) -> Text:
     outcome: list[Part] = []
     if effect.state != "succeeded":
         words = effect.state.replace("_", " ") + (", abandoned" if effect.abandoned else "")
-        why = effect.error or effect.reason
+        why = (effect.error or effect.reason or "").removeprefix("Denied: ")
         outcome = [" ", (words, MARKS[effect.state][1]), f": {shorten(why, 200)}" if why else ""]
-    elif effect.kind != "model" and effect.result is not None:
+    elif effect.kind == "model" and isinstance(effect.result, dict):
+        said, calls = text_of(effect.result), ", ".join(each.name for each in calls_of(effect.result))
+        outcome = [(" →" + f" {literal(said, 60)}" * bool(said) + f" calls {shorten(calls, 60)}" * bool(calls), "dim")]
+    elif effect.result is not None:
         outcome = [(f" → {literal(effect.result, 60)}", "dim")]
     return text(MARKS[effect.state], " ", short_id(effect.id) if with_id else "", effect_title(effect), *outcome)
 

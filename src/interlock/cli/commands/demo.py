@@ -20,8 +20,8 @@ from ..keyboard import Keyboard
 from ..screen import Part, prose, table, text
 
 _VOICES = {"customer": "blue", "agent": "magenta", "tool": "magenta", "shop": "green", "interlock": "cyan"}
-_MARGIN = 14
-_READING_SECONDS = 0.35
+_MARGIN = 13
+_READING_SECONDS = 0.3
 
 
 def demo(
@@ -42,7 +42,7 @@ def demo(
 def _ending(cli: Invocation, outcome: story.Outcome, approved: int) -> Iterator[Text]:
     execution, paid = outcome.execution, len(outcome.ledger)
     rows = [[each["receipt"], each["order_id"], story.dollars(each["cents"])] for each in outcome.ledger]
-    yield from table(rows, ["RECEIPT", "ORDER", "REFUNDED"], indent="   ") if rows else [text("   It is empty.")]
+    yield from table(rows, ["RECEIPT", "ORDER", "REFUNDED"], indent="  ") if rows else [text("  It is empty.")]
     yield text()
     if execution.error:
         yield text(("The agent failed. ", "bold red"), execution.error)
@@ -63,13 +63,14 @@ class _Narrator:
         self.asked = self.approved = 0
         self._cli = cli
         self._console = cli.out.console
+        self._spoke_at = 0.0
         self._numbers = itertools.count(1)
         self._console.quiet = cli.json
 
     def introduce(self, model: str | None) -> None:
         self._cli.out.line(("Interlock: an agent is killed in the middle of a refund", "bold"))
         about = f"The model is {model}." if model else "The model is scripted; --model NAME uses a real one."
-        self._cli.out.line((f"{about}", "dim"))
+        self._cli.out.line((about, "dim"))
         self._cli.out.line(("The shop, the workers and the kill are real.", "dim"))
 
     def act(self, title: str) -> None:
@@ -118,8 +119,9 @@ class _Narrator:
         self._cli.out.lines(text(self._voice("" if index else who), line) for index, line in enumerate(lines))
 
     def _voice(self, who: str) -> Part:
-        return f"   {who}".ljust(_MARGIN), _VOICES.get(who, "dim")
+        return f"  {who}".ljust(_MARGIN), _VOICES.get(who, "dim")
 
     def _let_read(self, beats: int) -> None:
         if self._console.is_terminal:
-            time.sleep(beats * _READING_SECONDS)
+            time.sleep(max(0, self._spoke_at + beats * _READING_SECONDS - time.monotonic()))
+            self._spoke_at = time.monotonic()

@@ -10,7 +10,7 @@ from ...core.errors import UsageError
 from ...core.records import Execution
 from ...engine.admission import Placement, prepare_input
 from ...engine.programs import registry
-from ...runtime import Starter
+from ...runtime import Runtime, Starter
 from ...settings import load_settings
 from .. import lookups, views
 from ..arguments import limit_of, parse_arguments
@@ -18,10 +18,10 @@ from ..foreground import enqueued, see_through
 from ..invocation import Invocation
 from ..loading import load_app, load_program, split_target
 from ..screen import text
-from ..stopping import working
+from ..stopping import Outage, Stop, working
 from .options import Conversation, Detach, Key, Target
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 
 
 def run(
@@ -81,21 +81,30 @@ def worker(
     with cli.runtime(create=True) as runtime, working(runtime, cli.err, observer=ended.append) as stop:
         programs = ", ".join(name for name, each in registry.items() if each.kind != "call") or "earlier executions"
         cli.err.line((f"Working on {programs} in {cli.db}. Ctrl-C stops.", "dim"))
-        announced = set[str]()
-        while not stop.requested and not (runtime.work().idle() and until_idle):
-            _log(cli, ended)
-            # Nothing else would say why an attempt does not end.
-            for wait in lookups.live_questions(runtime):
-                if wait.id not in announced:
-                    announced.add(wait.id)
-                    cli.err.lines(views.wait_card(runtime.wait_view(wait.id), cli.advice))
-            time.sleep(_POLL_SECONDS)
+        _attend(cli, runtime, stop, ended, until_idle)
     _log(cli, ended)
     with cli.runtime() as runtime:
         inbox = runtime.inbox()
     summary = "Stopped." if stop.requested else "Nothing more can progress without a person."
     waiting = f" In the inbox: {len(inbox)}. `{cli.advice.command('inbox')}` shows what." if inbox else ""
     cli.report({"reason": "stopped" if stop.requested else "idle", "inbox": inbox}, lambda: [text(summary, waiting)])
+
+
+def _attend(cli: Invocation, runtime: Runtime, stop: Stop, ended: deque[Execution], until_idle: bool) -> None:
+    worker, outage, announced = runtime.work(), Outage(cli.err), set[str]()
+    while not stop.requested:
+        if worker.error:
+            raise worker.error
+        _log(cli, ended)
+        with outage.endured():
+            if until_idle and worker.idle():
+                return
+            # Nothing else would say why such an attempt does not end.
+            for wait in lookups.live_questions(runtime):
+                if wait.id not in announced:
+                    cli.err.lines(views.wait_card(runtime.wait_view(wait.id), cli.advice))
+                    announced.add(wait.id)
+        time.sleep(_POLL_SECONDS)
 
 
 def _log(cli: Invocation, ended: deque[Execution]) -> None:
