@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.providers import OpenAIChat, Reply
 
 AGENT = """
 import asyncio
@@ -65,18 +66,14 @@ def test_run_streams_the_reply_once(cli):
 def test_a_missing_key_pauses_and_attaching_again_goes_on(cli, app, monkeypatch):
     for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(variable, raising=False)
-    app(
-        AGENT
-        + """
-import os
-keyed = Agent("keyed", model=Strict(respond) if "MENDED" in os.environ else "openai:gpt-6.1-sol")
-"""
-    )
+    app(f"keyed = Agent('keyed', model={OpenAIChat.name!r})")
     run = ("run", "app.py:keyed", "hi", "--key", "k")
     stopped = cli.run(*run, code=3)
     assert "paused (missing_key)" in stopped.stdout
     assert "OPENAI_API_KEY" in stopped.stdout
-    assert cli.run(*run, MENDED="1", INTERLOCK_CODE="latest").stdout == "Heard hi with 0 results.\n"
+    with OpenAIChat(Reply("Hello.")) as provider:
+        assert cli.run(*run, **provider.environment()).stdout == "Hello.\n"
+    assert len(cli.json("ls")) == 1
 
 
 def test_a_forced_call_passes_the_gate_and_later_turns_see_it(cli, shop):

@@ -6,6 +6,7 @@ import signal
 import threading
 
 import pytest
+from support.postgres import Postgres
 from support.waiting import until
 
 from interlock import Runtime
@@ -176,6 +177,24 @@ def test_a_second_signal_cuts_the_call_off_and_leaves_it_unknown(cli, app, shop)
     release.set()
     assert [wait.kind for wait in inbox()] == ["reconciliation"]
     assert "interlock resolve" in process.log.read_text()
+
+
+@pytest.mark.parametrize("command", ["run", "worker"])
+def test_it_outlasts_a_store_that_is_down(cli, app, shop, command):
+    release = hold_replies(shop)
+    with Postgres() as server:
+        store = {"INTERLOCK_DB": server.url, "INTERLOCK_STORE_TIMEOUT_SECONDS": "1"}
+        run = ["run", "app.py:payroll", "a", "b", "--key", "k"]
+        cli.run(*run, "--detach", **store)
+        process = cli.start(*(run if command == "run" else ["worker", "app.py", "--until-idle"]), **store)
+        until(lambda: shop.ledger)
+        server.crash()
+        until(lambda: "Waiting for the store" in process.log.read_text())
+        server.start()
+        release.set()
+        assert process.wait(60) == 0
+        assert (cli.json("ls", **store)[0]["status"], shop.names) == ("completed", ["a", "b"])
+    assert server.password not in process.log.read_text()
 
 
 def test_attaching_again_goes_on_after_a_mismatch_but_not_after_a_persons_pause(cli, app, shop):

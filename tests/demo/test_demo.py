@@ -7,6 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from support.providers import OpenAIChat, Reply
 from support.waiting import until
 
 import interlock
@@ -66,6 +67,15 @@ def test_its_processes_end_with_it(cli, tmp_path, number):
     assert terminal.finish() != 0
     until(lambda: not any(map(alive, processes_of(terminal.text))))
     assert "Traceback" not in terminal.text
+
+
+def test_a_named_model_is_reached_through_its_providers_client(cli):
+    refund = Reply(calls=[("refund", {"order_id": "A-1042", "cents": 1000})])
+    with OpenAIChat(refund, refund, Reply("All done.")) as provider:
+        story = cli.run("demo", "--model", provider.name, **provider.environment()).stdout
+    assert "scripted" not in story
+    beats = ["demo approves", "SIGKILL", "demo refuses", "All done.", "1 approved, 1 crash, 1 refund"]
+    assert sorted(beats, key=story.index) == beats
 
 
 def test_a_real_model_with_no_key_says_so(cli, monkeypatch):
