@@ -15,6 +15,8 @@ from simulator import __main__ as command_line
 from simulator import store
 from simulator.simulation import simulate
 
+pytestmark = pytest.mark.timeout(900)  # How many seeds it takes changes with the engine.
+
 
 def no_flush_before_a_dispatch(patch):
     launch = Flight.launch

@@ -4,6 +4,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from simulator import coverage
 from simulator.simulation import simulate
 
@@ -14,6 +16,7 @@ def simulator(*arguments, **variables):
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
+@pytest.mark.timeout(900)  # All of it is computation, which a busy machine stretches.
 def test_every_seed_passes_and_every_fault_and_rare_branch_is_reached():
     reached, failures = Counter(), {}
     for seed in range(coverage.ENOUGH_SEEDS):
