@@ -180,6 +180,7 @@ def test_a_forced_call_that_cannot_be_made_is_refused(runtime, refund):
     assert conversation.call(agent, "think").wait(30).reason == "denied"
 
 
+@pytest.mark.store("sqlite")
 def test_each_message_is_stored_once_so_the_store_grows_linearly():
     @capability(operation="query")
     def fetch() -> str:

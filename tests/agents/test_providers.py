@@ -12,6 +12,8 @@ from support.providers import INPUT_TOKENS, OUTPUT_TOKENS, Anthropic, OpenAIChat
 from interlock import Agent, Conversation, Runtime
 from interlock.testing import FakeClock, TemporaryRuntime
 
+pytestmark = pytest.mark.store("sqlite")  # The wire is the same whatever the store.
+
 
 @pytest.fixture(params=[OpenAIResponses, OpenAIChat, Anthropic])
 def serve(request, monkeypatch):
