@@ -183,3 +183,14 @@ def test_imported_history_a_handoff_a_compaction_and_typed_output_survive_every_
         assert kinds == ["prompt", *["reply", "result"] * 3, "summary", "reply", "result"]
 
     assert len(crash_at_every_point(scenario, recovery=False)) > 20
+
+
+def test_a_retry_on_the_latest_code_goes_on_past_a_raised_iteration_limit(runtime, shop, refund):
+    model = Scripted(call("refund", order_id="A1"), "Done.")
+    failed = runtime.start(Agent("support", model=model, capabilities=[refund], max_iterations=1), "Refund")
+    runtime.approve(only_wait(failed, "approval").id)
+    assert failed.wait(30).reason == "iteration_limit"
+    Agent("support", model=model, capabilities=[refund], max_iterations=2)
+    again = runtime.handle(failed.retry(code="latest").execution_id)
+    again.resume()
+    assert (again.wait(30).result, shop.names, len(model.requests)) == ("Done.", ["A1"], 2)
