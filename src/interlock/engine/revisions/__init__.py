@@ -1,40 +1,10 @@
-"""Which version of a program an attempt runs."""
+"""Code revisions: an execution finishes on the code that it started with, unless it is told to take the latest.
 
-from typing import TYPE_CHECKING, Any
+`survey` describes live code as a graph, `recording` stores it, `choice` decides what an attempt runs, and
+`rebuilding` makes a stored graph runnable.
+"""
 
-from ...core.records import Effect
-from ...journal.change import Change, Transaction
-from ..calls import Call
-from ..programs import Program
+from .choice import Code
+from .recording import announce, loaded_modules, prepare, record
 
-if TYPE_CHECKING:
-    from ..attempt import Attempt
-
-
-def record(tx: Transaction, program: Program[..., Any]) -> str | None:
-    """Stores the program's revision for a new execution, and returns its id."""
-    return None
-
-
-def loaded_modules(programs: dict[str, Program[..., Any]]) -> list[str]:
-    """The modules whose executions a worker takes even if their program is gone."""
-    return []
-
-
-class Code:
-    """The code that one attempt runs. Raises `Incompatible` if there is none."""
-
-    def __init__(self, attempt: "Attempt", todays: Program[..., Any] | None) -> None:
-        assert todays is not None
-        self.program = todays
-
-    def migrates(self, call: Call, effect: Effect) -> bool:
-        """Whether a call whose fingerprint differs from the recorded one is the same call all the same."""
-        return False
-
-    def convert(self, call: Call, effect: Effect, result: bytes) -> bytes:
-        """A recorded result, as this code expects it."""
-        return result
-
-    def adopt(self, change: Change) -> None:
-        """Called in each transaction that plans or dispatches, once the replay has passed."""
+__all__ = ["Code", "announce", "loaded_modules", "prepare", "record"]

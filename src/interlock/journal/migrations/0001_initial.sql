@@ -256,3 +256,10 @@ create table budgets (
     active_seconds real check (active_seconds >= 0),
     waiting_seconds real check (waiting_seconds >= 0)
 ) strict, without rowid;
+
+-- Its record is `Latest` in core/revisions.py.
+create table revisions (
+    program text primary key,
+    module text not null,
+    revision text references documents
+) strict, without rowid;

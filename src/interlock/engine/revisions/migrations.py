@@ -1,0 +1,105 @@
+"""Reading an earlier revision's records through a workflow's explicit migrations."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ...core.errors import Incompatible, InterlockError, Unstorable
+from ...core.failures import describe
+from ...core.records import Effect, Event, Execution
+from ...core.values import Codec, canonical, load
+from ...evidence.revisions import revision_by_id
+from ...journal.reader import Reader
+from ..calls import Call
+from ..programs import Migration, Program, Workflow
+
+if TYPE_CHECKING:
+    from ..attempt import Attempt
+
+
+class Migrations:
+    def __init__(self, attempt: "Attempt", program: Program[..., Any]) -> None:
+        self._attempt = attempt
+        self._declared = program.migrations if isinstance(program, Workflow) else {}
+        self._known: dict[str | None, set[Migration]] = {None: set()}
+
+    def __bool__(self) -> bool:
+        return bool(self._declared)
+
+    def same_call(self, call: Call, effect: Effect) -> bool:
+        attempt, operation = self._attempt, call.operation
+        if effect.name not in self._names_of(operation.name):
+            return False
+        exact = canonical(operation.signature.to_plain(call.arguments, attempt.limits))
+        if attempt.signer.digest(effect.name, exact) == effect.fingerprint:
+            return True
+        # A call that may still be sent must be sent as it was shown, approved or first dispatched.
+        if not effect.outcome_seq or not self._due("arguments", operation.name, effect.revision):
+            return False
+        recorded = attempt.read(lambda reader: reader.content(effect.execution_id, effect.planned_seq))
+        signature = operation.signature
+        try:
+            converted = signature.from_plain(load(self._apply("arguments", operation.name, effect.revision, recorded)))
+            return canonical(signature.to_plain(converted, attempt.limits)) == exact
+        except InterlockError:
+            return False
+
+    def result(self, call: Call, effect: Effect, recorded: bytes) -> bytes:
+        return self._apply("result", call.operation.name, effect.revision, recorded)
+
+    def input(self, recorded: bytes) -> bytes:
+        if not any(each.kind == "input" for each in self._declared):
+            return recorded
+        try:
+            return self._apply("input", "", self._attempt.read(self._first_revision), recorded)
+        except Unstorable as problem:
+            raise Incompatible("mismatch", f"The recorded input no longer fits: {problem}.") from None
+
+    def check_none_dropped(self, effects: list[Effect]) -> None:
+        """Without a conversion that the execution relies on, an old record would be read as a new one."""
+        attempt = self._attempt
+        relied_on = self._of(attempt.execution.revision) - {
+            each._replace(step=name) for each in self._declared for name in self._names_of(each.step)
+        }
+        for each in sorted(relied_on):
+            revisions = {effect.revision for effect in effects if effect.name in self._names_of(each.step, relied_on)}
+            if each.kind == "input":
+                revisions = {attempt.read(self._first_revision)}
+            if each.kind != "renamed" and any(each not in self._of(revision) for revision in revisions):
+                raise Incompatible("mismatch", f"Its records still need the converter {each.label}(), which is gone.")
+
+    def _first_revision(self, reader: Reader) -> str | None:
+        execution = self._attempt.execution
+        while execution.origin_id:
+            execution = reader.get(Execution, execution.origin_id)
+        revision: str | None = load(reader.get(Event, execution.id, 1).data)["revision"]
+        return revision
+
+    def _of(self, revision_id: str | None) -> set[Migration]:
+        if revision_id is not None and revision_id not in self._known:
+            revision = self._attempt.read(lambda reader: revision_by_id(reader, revision_id))
+            declared = revision.nodes[revision.root].facts.get("migrations", ())
+            self._known[revision_id] = {Migration(*each) for each in declared}
+        return self._known[revision_id]
+
+    def _names_of(self, step: str, more: set[Migration] | None = None) -> set[str]:
+        renames = [each for each in (*self._declared, *(more or ())) if each.kind == "renamed"]
+        names = {step}
+        while former := {each.label for each in renames if each.step in names} - names:
+            names |= former
+        return names
+
+    def _due(self, kind: str, step: str, revision_id: str | None) -> list[Callable[[Any], Any]]:
+        """The converters that the recording revision did not have yet, in the order of their definition."""
+        declared = {each.label: fn for each, fn in self._declared.items() if fn and each[:2] == (kind, step)}
+        if not declared:
+            return []
+        had = {each.label for each in self._of(revision_id) if each.kind == kind and each.step in self._names_of(step)}
+        return [fn for label, fn in declared.items() if label not in had]
+
+    def _apply(self, kind: str, step: str, revision_id: str | None, recorded: bytes) -> bytes:
+        for converter in self._due(kind, step, revision_id):
+            try:
+                recorded = Codec(Any).encode(converter(load(recorded)), self._attempt.limits)
+            except Exception as error:
+                raise Unstorable(f"the converter {converter.__name__}() failed with {describe(error)}") from None
+        return recorded

@@ -1,0 +1,437 @@
+"""Describing live code: the graph of all that a program reaches."""
+
+import ast
+import functools
+import importlib
+import importlib.util
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import msgspec
+
+from ...core.contracts import Contract
+from ...core.revisions import Node, Revision
+from ...core.values import dump, load
+from .. import project
+from ..operations import Operation
+from ..programs import Program, Workflow
+from ..project import Namespace
+from . import constants, sources
+from .constants import ABSENT, NOWHERE, Origin
+from .objects import WRAPPED, attributes, cells_of, escape, is_a, is_code, is_own_function, layers, parts_of
+from .packages import packages_of, version_of
+from .sources import Binding, Definition, Import
+
+Watch = Callable[[], bool]
+
+_NO_SOURCE = "has no source that matches the running code (it was typed in, or its file was edited after the import)"
+
+
+@dataclass
+class Capture:
+    """A program's revision. It holds for as long as nothing that it reaches is bound anew."""
+
+    revision: Revision
+    watches: list[Watch] = field(default_factory=list)
+    reported: bool = False
+
+    def __post_init__(self) -> None:
+        self.id, self.body = self.revision.encode()
+
+
+def capture(program: Program[..., Any]) -> Capture:
+    known = program.capture
+    if known is None or not all(watch() for watch in known.watches):
+        survey = Survey(program.module)
+        root = survey.add_program(program, f"@{escape(program.name)}")
+        used = {name for node in survey.nodes.values() for name in node.uses}
+        packages = {name: version_of(name) or "" for name in used}
+        known = program.capture = Capture(Revision(root, survey.nodes, packages), survey.watches)
+    return known
+
+
+class Survey:
+    """Gives each object a key when it is met, and describes it later, so that cycles and long chains need no care."""
+
+    def __init__(self, home: str) -> None:
+        self.nodes: dict[str, Node] = {}
+        self.objects: dict[str, Any] = {}
+        self.namespaces: dict[str, Namespace] = {}
+        self.watches: list[Watch] = []
+        self.overridden: set[str] = set()
+        """Constants that the running process has given another value than their source states."""
+        self._home = home
+        self._keys: dict[int, str] = {}
+        self._labels: dict[int, str] = {}
+        self._todo: deque[tuple[str, Callable[[], Node]]] = deque()
+
+    def add_program(self, program: Program[..., Any], key: str) -> str:
+        self._claim(key, program, lambda: self._program(program, key))
+        return self._finish(key)
+
+    def add_name(self, namespace: Namespace, name: str) -> str:
+        return self._finish(self._named(namespace, name))
+
+    def _finish(self, key: str) -> str:
+        while self._todo:
+            each, describe = self._todo.popleft()
+            self.nodes[each] = describe()
+        return key
+
+    def _claim(self, key: str, value: Any, describe: Callable[[], Node]) -> str:
+        if key not in self.objects:
+            self.objects[key] = value
+            if is_code(value):
+                self._keys.setdefault(id(value), key)
+            self._todo.append((key, describe))
+        return key
+
+    def _label(self, namespace: Namespace) -> str:
+        """The same for a module whether it is imported or run as a script."""
+        if id(namespace) not in self._labels:
+            label = str(namespace.get("__name__"))
+            if (file := project.file_of(namespace)) and (
+                (name := project.module_name(file)) == self._home or label in ("__main__", "__mp_main__")
+            ):
+                label = name
+            self._labels[id(namespace)] = label
+            self.namespaces.setdefault(label, namespace)
+        return self._labels[id(namespace)]
+
+    # Finding an object's key.
+
+    def _named(self, namespace: Namespace, name: str) -> str:
+        value, source = namespace[name], sources.source_of(namespace)
+        key = f"{self._label(namespace)}:{name}"
+        if source and name in source.rebound:
+            return self._claim(key, value, lambda: Node("value"))
+        if is_code(value) or constants.is_fixed(value):
+            self._watch_name(namespace, name, key)
+        bindings = source.bindings.get(name, []) if source else []
+        stars = source.bindings.get("*", []) if source and not bindings else []
+        for binding in stars or (bindings if len(bindings) == 1 else ()):
+            if binding.imported and (found := self._imported(namespace, binding.imported, name, value)):
+                return found
+        if known := self._own_key(value):
+            return known
+        origin = Origin(namespace, [each for binding in bindings for each in binding.expressions])
+        if len(bindings) == 1 and (stated := bindings[0].value) and not is_code(value):
+            mutated = bool(source and name in source.mutated)
+            return self._claim(key, value, lambda: self._assigned(key, value, stated, origin, mutated))
+        return self._claim(key, value, lambda: self._describe(value, key, origin, bindings[-1] if bindings else None))
+
+    def _watch_name(self, namespace: Namespace, name: str, key: str) -> None:
+        value = namespace[name]
+        self.watches.append(
+            lambda: namespace.get(name, ABSENT) is value or (key in self.nodes and self.nodes[key].kind == "value")
+        )
+
+    def _imported(self, namespace: Namespace, imported: Import, name: str, value: Any) -> str | None:
+        """The key at the place that a value was imported from, if it is still there."""
+        if is_a(value, ModuleType):
+            return self._own_key(value)
+        module = _absolute(imported.module, namespace)
+        member, home = name if imported.member == "*" else imported.member, attributes(sys.modules.get(module))
+        if not home or member is None or home is namespace:
+            return None
+        if not project.is_own(home):
+            there = imported.member != "*" or member in home
+            return self._library(module, member, value) if there else None
+        return self._named(home, member) if home.get(member, ABSENT) is value else None
+
+    def _library(self, module: str, name: str, value: Any) -> str:
+        return self._claim(f"{module}:{name}", value, lambda: Node("library", uses=packages_of(module)))
+
+    def _own_key(self, value: Any) -> str | None:
+        """The key of what has a name of its own, wherever it is met."""
+        if is_a(value, ModuleType):
+            if not project.is_own(attributes(value)):
+                return self._library(attributes(value)["__name__"], "", value)
+            return self._claim(f"{self._label(vars(value))}:", value, lambda: Node("module"))
+        if is_a(value, type, BuiltinFunctionType) or (is_a(value, FunctionType) and not is_own_function(value)):
+            home, name = attributes(sys.modules.get(value.__module__ or "")), value.__qualname__
+            if home and not project.is_own(home) and home.get(name) is value:
+                return self._library(value.__module__, name, value)
+            if is_a(value, type) and home.get(name) is value:
+                return self._claim(f"{self._label(home)}:{name}", value, lambda: self._class(value))
+        if id(value) in self._keys and is_code(value):
+            return self._keys[id(value)]
+        if is_a(value, Program) and value.unique and (key := f"@{escape(value.name)}") not in self.objects:
+            return self._claim(key, value, lambda: self._program(value, key))
+        return None
+
+    def _held(self, value: Any, key: str, origin: Origin) -> str:
+        """The key of a part: a name that leads to it, or else its place in its holder."""
+        if known := self._own_key(value):
+            return known
+        core = layers(value)[-1]
+        if is_own_function(core) and core.__globals__.get(core.__name__) is value:
+            return self._named(core.__globals__, core.__name__)
+        namespace, given = origin.namespace, list(constants.candidates(origin))
+        if constants.is_plain(value):
+            for each in given:
+                if (
+                    not sources.chain_of(each)
+                    and not constants.is_empty(each)
+                    and constants.is_constant(each, namespace)
+                    and constants.gives(each, namespace, value)
+                ):
+                    return self._claim(key, value, functools.partial(self._constant, each, namespace))
+        names = {ast.unparse(each): each for each in given if constants.look_up(each, namespace) is value}
+        if len(names) == 1:  # Two names for a small number do not tell which one was passed.
+            [stated] = names.values()
+            if isinstance(stated, ast.Name) and stated.id in namespace:
+                return self._named(namespace, stated.id)
+            if namespace:
+                return self._claim(key, value, lambda: self._constant(stated, namespace))
+        return self._claim(key, value, lambda: self._describe(value, key, origin, None))
+
+    def _parts(self, value: Any, key: str, origin: Origin, labels: Iterable[str] | None = None) -> dict[str, str]:
+        parts = parts_of(value)
+        return {
+            label: self._held(parts[label], f"{key}/{escape(label)}", origin)
+            for label in sorted(parts if labels is None else labels)
+        }
+
+    def _names(self, namespace: Namespace, used: tuple[set[str], set[tuple[str, ...]]]) -> dict[str, str]:
+        names, source = {}, sources.source_of(namespace)
+        for name in sorted(used[0]):
+            if source and name in source.rebound and name not in source.bindings:
+                continue  # It comes into being while the process runs.
+            if name not in namespace:
+                self.watches.append(lambda name=name: name not in namespace)  # type: ignore[misc]
+            elif not name.startswith("__") or not name.endswith("__"):
+                names[name] = self._named(namespace, name)
+                names |= self._members(name, namespace[name], used[1])
+        return names
+
+    def _members(self, name: str, module: Any, chains: set[tuple[str, ...]], prefix: str = "") -> dict[str, str]:
+        """What is reached through a module of the application, as in `helpers.fee`."""
+        names = {}
+        for chain in sorted(each for each in chains if each[0] == name):
+            holder = module
+            for length, attribute in enumerate(chain[1:], 2):
+                if not is_a(holder, ModuleType) or not project.is_own(vars(holder)) or attribute not in vars(holder):
+                    break
+                names[prefix + ".".join(chain[:length])] = self._named(vars(holder), attribute)
+                holder = vars(holder)[attribute]
+        return names
+
+    # Describing an object.
+
+    def _assigned(self, key: str, value: Any, stated: ast.expr, origin: Origin, mutated: bool) -> Node:
+        namespace, fixed = origin.namespace, constants.is_fixed(value)
+        is_state = not fixed and (mutated or constants.is_empty(stated))
+        if is_state or not constants.is_data(value) or not constants.is_constant(stated, namespace):
+            return self._describe(value, key, origin, None)
+        if constants.is_plain(value) and not constants.gives(stated, namespace, value):
+            self.overridden.add(key)
+            if fixed:
+                return Node("value", note="has another value than its source states")
+        return self._constant(stated, namespace)
+
+    def _constant(self, stated: ast.expr, namespace: Namespace) -> Node:
+        text = ast.unparse(stated)
+        names = self._names(namespace, sources.names_in(text))
+        return Node("constant", self._label(namespace) if names or "lambda" in text else "", text, names)
+
+    def _describe(self, value: Any, key: str, origin: Origin, binding: Binding | None) -> Node:
+        if is_a(value, Program):
+            return self._program(value, key)
+        if is_a(value, Operation) and type(value).__module__.startswith("interlock.engine"):
+            return self._operation(value, key, origin)
+        if is_own_function(value):
+            return self._function(value, key, origin)
+        if is_a(value, type):
+            return self._class(value)
+        if type(value) is functools.partial:
+            return Node("partial", parts=self._parts(value, key, origin))
+        if type(value) is tuple and (key.endswith("/args") or (value and all(map(is_code, value)))):
+            return Node("tuple", parts=self._parts(value, key, origin))
+        if is_a(value, MethodType):
+            return Node("method", parts=self._parts(value, key, origin), facts={"method": value.__name__})
+        return self._instance(value, key, origin, binding)
+
+    def _instance(self, value: Any, key: str, origin: Origin, binding: Binding | None) -> Node:
+        cls, parts = type(value), parts_of(value) if callable(value) else {}
+        own = project.is_own(attributes(sys.modules.get(cls.__module__)))
+        kind = {"class": self._held(cls, f"{key}/class", NOWHERE)} if own else {}
+        if own and parts:
+            return Node("wrapper", parts=self._parts(value, key, origin) | kind)
+        if WRAPPED in parts and (decorator := _library_decorator(value)):
+            text, namespace = ast.unparse(decorator), layers(value)[-1].__globals__
+            names = self._names(namespace, sources.names_in(text))
+            return Node("decorated", self._label(namespace), text, names, self._parts(value, key, origin, [WRAPPED]))
+        note = "is wrapped by a library in a way that cannot be repeated"
+        if binding and binding.definition:
+            text = ast.unparse(binding.definition)
+            return Node("opaque", "", text, self._names(origin.namespace, sources.names_in(text)), note=note)
+        if WRAPPED in parts:
+            return Node("opaque", parts=self._parts(value, key, origin, [WRAPPED]), note=note)
+        if binding or origin.expressions:
+            items = value.values() if cls is dict else value if cls in (list, tuple) else ()
+            if any(is_own_function(layers(each)[-1]) for each in tuple(items)):
+                return Node("value", note="holds functions that were put there at run time")
+        return Node("value", parts=kind, uses=() if own else packages_of(cls.__module__))
+
+    def _program(self, program: Program[..., Any], key: str) -> Node:
+        facts = program.facts()
+        self._watch_parts(program)
+        self.watches.append(lambda: program.facts() == facts)
+        module, names, local = self._annotated(program) if is_a(program, Workflow) else ("", {}, [])
+        parts = self._parts(program, key, _origin_of(program), [*program.parts(), *local])
+        cls = type(program)
+        identity = {"_name": program.name, "_type": f"{cls.__module__}:{cls.__qualname__}", "_module": program.module}
+        return Node("program", module, "", names, parts, load(dump(facts)) | identity)
+
+    def _operation(self, operation: Operation[..., Any], key: str, origin: Origin) -> Node:
+        self._watch_parts(operation)
+        labels = [label for label in parts_of(operation) if not label.startswith("local ")]
+        module, names, local = self._annotated(operation) if "fn" in labels else ("", {}, [])
+        usual = msgspec.to_builtins(Contract("", "helper"))
+        terms = {name: term for name, term in msgspec.to_builtins(operation.contract).items() if term != usual[name]}
+        parts = self._parts(operation, key, origin, [*labels, *local])
+        return Node("operation", module, "", names, parts, load(dump(terms)))
+
+    def _watch_parts(self, value: Any) -> None:
+        parts = parts_of(value)
+
+        def unchanged() -> bool:
+            now = parts_of(value)
+            return len(now) == len(parts) and all(now.get(label, ABSENT) is part for label, part in parts.items())
+
+        self.watches.append(unchanged)
+
+    def _annotated(self, holder: Any) -> tuple[str, dict[str, str], list[str]]:
+        """What the annotations of a workflow or a step name. Those of a helper are never evaluated."""
+        core = layers(holder.fn)[-1]
+        if not is_own_function(core) or not (definition := sources.definition_of(core)):
+            return "", {}, []
+        stated = list(sources.annotations_of(definition.node).values())
+        stated += [inner for each in stated for inner in sources.quoted(each)]
+        used, chains = sources.names_in(ast.unparse(ast.Tuple(stated)))
+        local = used & holder.signature._local_names.keys()
+        names = self._names(core.__globals__, (used - local, chains))
+        return self._label(core.__globals__), names, [f"local {name}" for name in local]
+
+    def _function(self, fn: FunctionType, key: str, origin: Origin) -> Node:
+        namespace, definition = fn.__globals__, sources.definition_of(fn)
+        if definition is None:
+            names = self._names(namespace, (sources.global_names(fn.__code__), set()))
+            parts = self._parts(fn, key, origin, [label for label, part in parts_of(fn).items() if is_code(part)])
+            defaults = {k: v for k, v in parts_of(fn).items() if k.startswith("default ") and constants.is_fixed(v)}
+            facts = {"compiled": sources.code_digest(fn.__code__), "_defaults": sorted(defaults)}
+            return Node("opaque", "", "", names, parts, facts, note=_NO_SOURCE)
+        held, parts = parts_of(fn), {}
+        names = self._names(namespace, (definition.globals, definition.chains))
+        for label in sorted(held.keys() | cells_of(fn).keys()):
+            place = f"{key}/{escape(label)}"
+            if label not in held or (label in cells_of(fn) and definition.captured.get(label) is None):
+                parts[label] = self._claim(place, ABSENT, lambda: Node("value"))
+            else:
+                parts[label] = self._held(held[label], place, _origin_of_part(label, definition, namespace, origin))
+                names |= self._members(label, held[label], definition.chains)
+        imported, uses, note = self._local_imports(definition, namespace)
+        facts = {"_qualname": fn.__qualname__}
+        return Node("function", self._label(namespace), definition.text, names | imported, parts, facts, uses, note)
+
+    def _local_imports(
+        self, definition: Definition, namespace: Namespace
+    ) -> tuple[dict[str, str], tuple[str, ...], str]:
+        """The application's own modules are imported now, so that the revision is the same before the first call."""
+        names: dict[str, str] = {}
+        uses: set[str] = set()
+        note = ""
+        bound = {sources.read_import(*each) for each in definition.imports}
+        for statement, alias in definition.imports:
+            name, imported = sources.read_import(statement, alias)
+            module = _absolute(imported.module, namespace)
+            if not _is_own_package(module.partition(".")[0]):
+                uses.update(packages_of(module))
+                continue
+            try:
+                __import__(module if imported.member else alias.name, fromlist=[imported.member or ""])
+                home = sys.modules[module]
+                value = getattr(home, imported.member) if imported.member else home
+            except Exception:  # It will fail in the same way when the function runs, if that line is reached.
+                note = f"imports {module}, which failed to load"
+                continue
+            key = self._imported(namespace, imported, name, value)
+            if key and sum(each == name for each, _ in bound) == 1:
+                names[f"import {name}"] = key
+                names |= self._members(name, value, definition.chains, "import ")
+        return names, tuple(sorted(uses)), note
+
+    def _class(self, cls: Any) -> Node:
+        home = attributes(sys.modules.get(cls.__module__))
+        if home and not project.is_own(home):
+            return Node("value", uses=packages_of(cls.__module__))
+        source = sources.source_of(home)
+        if source and (text := source.class_text(cls.__qualname__)):
+            return Node("class", "", text, self._names(home, sources.names_in(text)))
+        own = vars(cls)
+        members = [*own.get("__annotations__", ()), *own.get("_fields", ()), *own.get("_member_names_", ())]
+        methods = {name: sources.code_digest(each.__code__) for name, each in own.items() if is_own_function(each)}
+        return Node("class", facts={"members": members, "compiled": methods})
+
+
+def _absolute(module: str, namespace: Namespace) -> str:
+    try:
+        return importlib.util.resolve_name(module, namespace.get("__package__"))
+    except ImportError:
+        return ""
+
+
+def _is_own_package(name: str) -> bool:
+    if name in sys.modules:
+        return project.is_own(attributes(sys.modules[name]))
+    spec = importlib.util.find_spec(name) if name else None
+    place = spec and (spec.origin if spec.has_location else next(iter(spec.submodule_search_locations or ()), None))
+    return bool(place and project.is_own_file(name, place))
+
+
+def _origin_of(program: Program[..., Any]) -> Origin:
+    """The module-level statement that made the program, if one did."""
+    for namespace in (getattr(layers(program)[-1], "__globals__", {}), *project.own_modules()):
+        for name in [name for name, value in tuple(namespace.items()) if value is program]:
+            source = sources.source_of(namespace)
+            if source and (made := [each for binding in source.bindings.get(name, ()) for each in binding.expressions]):
+                return Origin(namespace, made)
+    return NOWHERE
+
+
+def _origin_of_part(label: str, definition: Definition, namespace: Namespace, origin: Origin) -> Origin:
+    """Where a function's default or captured variable may be stated. Names in a function may be local ones."""
+    default = definition.defaults.get(label.removeprefix("default ")) if label.startswith("default ") else None
+    if default and not definition.enclosing:
+        return Origin(namespace, [default])
+    stated = default or (definition.captured.get(label) or Binding()).value
+    if stated and _is_literal(stated):
+        return Origin({}, [stated])
+    defaults = [sources.defaults_of(outer).get(label) for outer in definition.enclosing if origin.expressions]
+    return Origin(origin.namespace, [*origin.expressions, *(each for each in defaults if each and _is_literal(each))])
+
+
+def _is_literal(expression: ast.expr) -> bool:
+    return not any(isinstance(each, ast.Name | ast.List | ast.Dict | ast.Set) for each in ast.walk(expression))
+
+
+def _library_decorator(wrapper: Any) -> ast.expr | None:
+    """The line above a function that made this wrapper of it, if applying that line again makes the same."""
+    *wrappers, core = layers(wrapper)
+    definition = sources.definition_of(core) if is_own_function(core) else None
+    if definition is None or definition.enclosing or "registry" in attributes(wrapper):
+        return None
+    lines = []
+    for line in getattr(definition.node, "decorator_list", [])[::-1]:
+        callee = constants.look_up(line.func if isinstance(line, ast.Call) else line, core.__globals__)
+        module = str(getattr(callee, "__module__", "")) if callee is not ABSENT else ""
+        home = attributes(sys.modules.get(module))
+        if not module.startswith("interlock.") and not (home and project.is_own(home)):
+            lines.append(line)
+    depth = sum(not is_own_function(each) and not is_a(each, Operation, Program) for each in wrappers)
+    return lines[depth - 1] if 0 < depth <= len(lines) else None
