@@ -34,5 +34,5 @@ def latest_chat(runtime: Runtime, agent: Agent[Any]) -> str | None:
 def app_file(runtime: Runtime, execution_id: str) -> str | None:
     """The file of an execution's program, if it lies where its module's name says."""
     module = runtime.journal.read(lambda reader: reader.get(Execution, execution_id)).module
-    path = Path(module.replace(".", "/") + ".py")
+    path = Path(module.partition(":")[0].replace(".", "/") + ".py")
     return str(path) if path.is_file() else None

@@ -7,7 +7,7 @@ from ..core.errors import CommandRejected, UsageError
 from ..core.records import Caller, Command, Conversation, Execution
 from ..core.values import Limits, canonical, load
 from ..journal.change import Transaction
-from . import budgets, commands, lifecycle
+from . import budgets, commands, lifecycle, revisions
 from .births import create
 from .orders import Order
 from .programs import Program
@@ -45,6 +45,7 @@ class Placement:
 def prepare_input(program: Program[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], limits: Limits) -> bytes:
     """Refuses, before anything runs, an input or a result type that cannot be stored."""
     _ = program.signature.result
+    revisions.prepare(program)
     return program.signature.encode_input(program.signature.bind(args, kwargs), limits)
 
 

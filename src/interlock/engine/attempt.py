@@ -153,6 +153,8 @@ class Attempt:
             change = tx.change(known.id, row)
             if self._loaded:
                 self.history.catch_up(tx, known.head_seq)
+            if row.code != known.code and not self.inspecting:
+                self.restart()
             self._news = True
             self.scheduler.wake_all()
         change.attempt_id = self.id
@@ -279,6 +281,7 @@ class Attempt:
         elif self._halt:
             lifecycle.pause(change, self._halt.code, str(self._halt))
         elif self._end:
+            self.code.adopt(change)
             lifecycle.end(change, *self._end)
         elif pending in ("pause", "stepped"):
             lifecycle.pause(change, "step" if pending == "stepped" else "requested")

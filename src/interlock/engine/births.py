@@ -25,7 +25,7 @@ def create(
         principal=caller.principal,
         source=caller.source,
         program=name,
-        module=template.module,
+        module=template.module if isinstance(template, Execution) else template.home,
         kind=template.kind,
         input_digest=tx.signer.digest(name, canonical(load(input_body))),
         created_at=tx.now,

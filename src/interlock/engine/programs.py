@@ -73,6 +73,11 @@ class Program(Generic[P, R]):
         """False where one process may hold several programs of this name, as with closures."""
         return "<locals>" not in self.fn.__qualname__
 
+    @property
+    def home(self) -> str:
+        """A worker that has this module and not the program knows it to be deleted. Of a closure it cannot tell."""
+        return self.module if self.unique else f"{self.module}:<locals>"
+
     def facts(self) -> dict[str, Any]:
         """The JSON data that its revision stores. No credential may be among it."""
         return {}
@@ -174,7 +179,8 @@ async def within(scope: Scope, body: Awaitable[Any]) -> Any:
     try:
         return await body
     finally:
-        place.set(outer)
+        if place.get() is scope:  # The garbage collector closes an abandoned coroutine in any thread.
+            place.set(outer)
 
 
 def as_program(target: Any) -> Program[..., Any]:

@@ -55,7 +55,7 @@ def reconcile_steps(attempt: "Attempt", call: Call, pending: Pending) -> Steps:
             attempt.scheduler.flights.discard(flight)
             finding = Finding("error", "It timed out.") if cut_short else _finding(attempt, call, flight, errors)
             errors += finding.verdict == "error"
-        attempt.commit(functools.partial(_record, call, wait.id, finding, asked_at))
+        attempt.commit(functools.partial(_record, attempt, call, wait.id, finding, asked_at))
         attempt.scheduler.wake_all()
     return None
 
@@ -80,7 +80,7 @@ def _finding(attempt: "Attempt", call: Call, flight: Flight, errors: int) -> Fin
         return Finding("error", f"It found the write, but its result does not fit the return type: {problem}.")
 
 
-def _record(call: Call, wait_id: str, finding: Finding, asked_at: float, change: Change) -> None:
+def _record(attempt: "Attempt", call: Call, wait_id: str, finding: Finding, asked_at: float, change: Change) -> None:
     tx = change.tx
     wait = tx.get(Wait, wait_id)
     if wait.state != "open" or wait.effect_id is None:
@@ -92,6 +92,11 @@ def _record(call: Call, wait_id: str, finding: Finding, asked_at: float, change:
         if (weight := verdicts.weigh_not_applied(contract, effect, doubts, asked_at)) != "counts":
             verdict = weight
             due_at = verdicts.quiet_at(contract, doubts) if weight == "too_early" else None
+    if verdict == "applied" and effect.revision != attempt.code.revision:
+        if not attempt.inspecting:
+            attempt.code.adopt(change)
+        attempt.code.store(change.tx)
+        effect = change.put_effect(effect, revision=attempt.code.revision)  # The result has this code's form.
     if verdict in ("applied", "not_applied"):
         effect_changes.settle_unknown(
             change, effect, verdict, finding.result, by="reconciler", evidence=finding.evidence

@@ -92,10 +92,11 @@ def _wait_steps(attempt: "Attempt", waiting: Waiting, pending: Pending) -> Steps
         elif not waiting.live and attempt.holds_back():
             yield None
         else:
-            attempt.commit(functools.partial(_open, waiting))
+            attempt.commit(functools.partial(_open, attempt, waiting))
 
 
-def _open(waiting: Waiting, change: Change) -> None:
+def _open(attempt: "Attempt", waiting: Waiting, change: Change) -> None:
+    attempt.code.adopt(change)
     wait = open_wait(
         change,
         waiting.position,

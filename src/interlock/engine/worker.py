@@ -15,7 +15,7 @@ from ..journal.change import Transaction
 from ..journal.journal import Journal
 from ..journal.shared import SharedStore
 from ..settings import Settings
-from . import effect_changes, recovery
+from . import effect_changes, recovery, revisions
 from .attempt import Attempt
 from .claims import Claims
 from .flights import Flight
@@ -72,6 +72,7 @@ class Worker:
         self._seen: tuple[int, int] | None = None
 
     def start(self) -> None:
+        revisions.announce(self.journal, self.programs)
         self._leases.begin()
         if isinstance(self.journal.store, SharedStore):
             self.journal.store.listen(self.journal.notify)

@@ -12,7 +12,7 @@ from ..core.values import load
 from ..journal.reader import Reader
 from .checkpoints import cut_at, retry_checkpoint
 from .effects import EffectView, effect_view, effects_of
-from .revisions import code_difference
+from .revisions import code_difference, not_retained
 from .usage import BudgetView, tree_budget
 from .waits import WaitView, wait_view
 
@@ -40,7 +40,12 @@ _EXPLANATIONS = {
         f"steps may be killing the worker. Once that is fixed, {_CONTINUE}"
     ),
     "bad_proposal": f"The plan to resume it does not fit its journal. {_CONTINUE}",
-    "mismatch": f"Nothing new was run. Restore the code, or make it repeatable. Then {_CONTINUE}",
+    "mismatch": (
+        "Nothing new was run. Make the code repeatable, add a migration, or go back to its own code with "
+        f"`interlock code {{id}} keep`. Then {_CONTINUE}"
+    ),
+    "missing_code": f"Nothing new was run. Restore what is missing, or choose other code. Then {_CONTINUE}",
+    "code_changed": "Nothing new was run. `interlock continue {id}` accepts this change, and resumes it.",
 }
 
 
@@ -95,6 +100,8 @@ class Snapshot(msgspec.Struct, frozen=True):
     receipts: list[CommandView] = []
     budget: BudgetView | None = None
     code_difference: str | None = None
+    not_retained: list[str] = []
+    """The parts of its code that the journal could not keep."""
 
     @property
     def ended(self) -> bool:
@@ -117,6 +124,7 @@ def snapshot(reader: Reader, execution: Execution, *, brief: bool = False) -> Sn
                 _command_view(reader, each)
                 for each in reader.all(Command, "commands_of_execution", execution=execution.id)
             ],
+            "not_retained": not_retained(reader, execution),
             "code_difference": code_difference(reader, execution),
             "budget": tree_budget(reader, execution.root_id),
         }
@@ -158,7 +166,10 @@ def _explain(execution: Execution, message: str | None) -> str | None:
         case "completed" | "running":
             return "It pauses once its running calls have finished." if execution.pending == "pause" else None
         case "failed":
-            return f"It failed. `interlock retry {execution.id}` tries again from just before the failure."
+            return (
+                f"It failed. `interlock retry {execution.id}` tries again from just before the failure, and with "
+                "`--code latest` it takes a fix."
+            )
         case "cancelled":
             return "It was cancelled. That undid nothing."
         case "cancelling":

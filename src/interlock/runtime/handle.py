@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
-from ..core.errors import ExecutionFailed
+from ..core.errors import ExecutionFailed, Unstorable
 from ..core.failures import decode_failure, rebuild
 from ..core.records import Execution
 from ..core.transitions import TERMINAL
@@ -104,7 +104,10 @@ class Handle(Generic[R]):
             cause.add_note(failure.traceback)
             raise ExecutionFailed(f"Execution {self.id} failed: {failure}") from cause
         program = self._program or registry.get(execution.program)
-        result: R = program.signature.result.decode(body) if program else load(body)
+        try:
+            result: R = program.signature.result.decode(body) if program else load(body)
+        except Unstorable:  # It finished on an earlier revision, which had another result type.
+            result = load(body)
         return result
 
     def _read(self, view: Callable[[Reader, Execution], T]) -> T:

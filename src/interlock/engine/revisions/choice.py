@@ -10,7 +10,7 @@ from ...core.revisions import Revision
 from ...core.text import shorten
 from ...core.values import dump, load
 from ...evidence.revisions import revision_by_id
-from ...journal.change import Change
+from ...journal.change import Change, Transaction
 from ..calls import Call
 from ..programs import Program
 from .migrations import Migrations
@@ -56,7 +56,7 @@ class Code:
         else:
             raise Incompatible(
                 "missing_code",
-                f"It is to take the latest code, but {execution.module} no longer defines {execution.program}. "
+                f"It is to take the latest code, but {execution.program} is no longer defined. "
                 f"`interlock code {execution.id} keep` lets it finish on the code that it has.",
             )
         self.revision = self._new.id if self._new else execution.revision
@@ -77,10 +77,15 @@ class Code:
         """Called in each transaction that records new work, so only once the replay has passed."""
         execution = change.execution
         if self._new and execution.revision != self._new.id:
-            save(change.tx, self.program, self._new)
+            self.store(change.tx)
             change.emit("revision_adopted", revision=self._new.id, previous=execution.revision)
             # The choice is spent: later restarts keep this revision, unless the setting says otherwise.
             change.control(revision=self._new.id, code=None if execution.code == "latest" else execution.code)
+
+    def store(self, tx: Transaction) -> None:
+        """Before a record names this code's revision."""
+        if self._new:
+            save(tx, self.program, self._new)
 
     def _original(self, todays: Program[..., Any] | None) -> Program[..., Any]:
         attempt = self._attempt

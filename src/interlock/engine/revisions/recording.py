@@ -46,9 +46,9 @@ def save(tx: Transaction, program: Program[..., Any], captured: Capture) -> None
         return
     tx.insert(Document(captured.id, captured.body), if_absent=True)
     if latest is None:
-        tx.insert(Latest(program.name, program.module, captured.id))
+        tx.insert(Latest(program.name, program.home, captured.id), if_absent=True)
     elif not program.from_journal:
-        tx.update(latest, module=program.module, revision=captured.id)
+        tx.update(latest, module=program.home, revision=captured.id)
 
 
 def announce(journal: Journal, programs: Mapping[str, Program[..., Any]]) -> None:

@@ -301,3 +301,9 @@ create table budgets (
     active_seconds float8 check (active_seconds >= 0),
     waiting_seconds float8 check (waiting_seconds >= 0)
 );
+
+create table revisions (
+    program text primary key,
+    module text not null,
+    revision label references documents
+);

@@ -1,0 +1,62 @@
+"""While the code is the same, the live objects run."""
+
+import pytest
+from support.executions import PATIENCE, only_wait
+
+from interlock import ask, step, workflow
+from interlock.engine.revisions.survey import capture
+
+pytestmark = pytest.mark.store("sqlite")
+
+
+def make(tag):
+    seen, count = [], 0
+
+    @step
+    def note() -> int:
+        nonlocal count
+        seen.append(tag)
+        count += 1
+        return count
+
+    @workflow
+    def main() -> int:
+        note()
+        ask("Go on?")
+        return note()
+
+    return main, note, seen
+
+
+def test_closures_of_one_function_share_a_revision_and_keep_their_own_state(runtime):
+    (first, _, first_seen), (second, _, second_seen) = make("a"), make("b")
+    handles = [runtime.start(first), runtime.start(second)]
+    for handle in handles:
+        runtime.answer(only_wait(handle, "question").id, "yes")
+    assert [handle.result(PATIENCE) for handle in handles] == [2, 2]
+    assert (first_seen, second_seen) == (["a", "a"], ["b", "b"])
+    assert handles[0].snapshot().revision == handles[1].snapshot().revision
+
+
+def test_a_revision_is_worked_out_once_until_something_is_bound_anew():
+    main, note, seen = make("a")
+    first = capture(main)
+    seen.append("state")
+    assert capture(main) is first
+    note.reconciler(lambda: None)
+    assert capture(main).id != first.id
+
+
+class Explosive:
+    def __getattribute__(self, name):
+        raise RuntimeError(f"{name} was touched")
+
+
+def test_a_lazy_object_is_not_touched(runtime):
+    lazy = Explosive()
+
+    @workflow
+    def main() -> bool:
+        return lazy is not None
+
+    assert runtime.start(main).result(PATIENCE) is True

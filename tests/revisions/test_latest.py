@@ -1,0 +1,174 @@
+"""Taking the latest code, and the migrations that make old records fit it."""
+
+import pytest
+from support.executions import events
+
+from interlock import UsageError, step, workflow
+
+sqlite_only = pytest.mark.store("sqlite")
+
+APP = """
+import os
+from interlock import Applied, ask, step, workflow
+from support import shop
+
+@step
+def pay(name: str) -> int:
+    shop.pay(os.environ["SHOP"], name)
+    return 1
+
+@workflow
+def main(who: str = "a") -> list:
+    first = pay(who)
+    ask("Go on?")
+    second = pay("old")
+    ask("Again?")
+    return [first, second, "old"]
+"""
+
+TO_CENTS = """
+@main.converts_result(pay)
+def to_cents(dollars):
+    return dollars * 100
+"""
+
+
+@pytest.fixture
+def waiting(deployment, shop):
+    deployment.variables["SHOP"] = shop.url
+    deployment.write(app=APP)
+    return deployment.start()
+
+
+def test_the_latest_is_adopted_once_it_works_and_later_restarts_keep_it(deployment, waiting, shop):
+    original = waiting.snapshot().revision
+    deployment.edit("app", '"old"', '"new"')
+    waiting.use_code("latest")
+    deployment.work()
+    assert waiting.snapshot().revision == original, "it has done no work yet"
+    adopted = deployment.go_on(waiting)
+    assert [effect.revision for effect in adopted.effects] == [original, adopted.revision]
+    assert adopted.revision != original and len(events(waiting, "revision_adopted")) == 1
+    deployment.edit("app", '"new"]', '"newest"]')
+    assert deployment.finish(waiting) == [1, 1, "new"]
+    assert shop.names == ["a", "new"]
+
+
+@sqlite_only
+def test_the_setting_chooses_and_the_command_overrides_it(deployment, waiting):
+    kept = deployment.start()
+    kept.use_code("keep")
+    deployment.edit("app", '"old"', '"new"')
+    deployment.variables["INTERLOCK_CODE"] = "latest"
+    deployment.go_on(waiting, kept)
+    assert deployment.finish(waiting, kept) == [[1, 1, "new"], [1, 1, "old"]]
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("edit", "shown"),
+    [
+        (("pay(who)", 'pay("z")'), '"z"'),
+        (("def pay", "def send", "= pay(", "= send("), "send"),
+        (("-> int", "-> dict"), "does not fit"),
+    ],
+)
+def test_steps_that_do_not_fit_pause_it_and_it_does_not_fall_back(deployment, waiting, shop, edit, shown):
+    original = waiting.snapshot().revision
+    deployment.edit("app", *edit)
+    waiting.use_code("latest")
+    paused = deployment.go_on(waiting)
+    assert (paused.reason, paused.revision) == ("mismatch", original)
+    assert shown in paused.explanation and paused.code_difference
+    assert shop.names == ["a"]
+    waiting.use_code("keep")
+    waiting.resume()
+    deployment.go_on(waiting)
+    assert shop.names == ["a", "old"]
+
+
+MIGRATED = """
+import os
+from interlock import ask, step, workflow
+from support import shop
+
+@step
+def send(to: str) -> int:
+    shop.pay(os.environ["SHOP"], to)
+    return 100
+
+@workflow
+def main(people: list[str]) -> list:
+    first = send(people[0])
+    ask("Go on?")
+    second = send("new")
+    ask("Again?")
+    return [first, second]
+
+main.renamed("pay", to=send)
+
+@main.converts_result(send)
+def to_cents(dollars):
+    return dollars * 100
+
+@main.converts_arguments(send)
+def name_became_to(old):
+    return {"to": old["name"]}
+
+@main.converts_input
+def several_people(old):
+    return {"people": [old["who"]]}
+"""
+
+
+def test_migrations_apply_to_old_records_only_and_are_kept_with_the_revision(deployment, waiting, shop):
+    deployment.write(app=MIGRATED)
+    waiting.use_code("latest")
+    assert deployment.go_on(waiting).reason == "question"
+    deployment.edit("app", "dollars * 100", "dollars * 7")
+    assert deployment.finish(waiting) == [100, 100]
+    assert shop.names == ["a", "new"]
+
+
+@sqlite_only
+def test_a_converter_that_records_still_need_cannot_be_dropped(deployment, waiting):
+    deployment.write(app=APP + TO_CENTS)
+    waiting.use_code("latest")
+    deployment.go_on(waiting)
+    deployment.write(app=APP)
+    waiting.use_code("latest")
+    paused = deployment.go_on(waiting)
+    assert paused.reason == "mismatch" and "to_cents" in paused.explanation
+
+
+@sqlite_only
+def test_a_failing_converter_pauses_it(deployment, waiting, shop):
+    deployment.write(app=APP + TO_CENTS.replace("* 100", "/ 0"))
+    waiting.use_code("latest")
+    paused = deployment.go_on(waiting)
+    assert paused.reason == "mismatch" and "ZeroDivisionError" in paused.explanation
+    assert shop.names == ["a"]
+
+
+def test_a_result_that_the_new_reconciler_finds_is_not_converted(deployment, waiting, shop):
+    shop.drop_next_reply()
+    assert deployment.go_on(waiting).reason == "reconciliation"
+    deployment.write(app=APP + TO_CENTS + "@pay.reconciler\ndef find(name):\n    return Applied(100)\n")
+    waiting.use_code("latest")
+    deployment.work()
+    assert deployment.finish(waiting) == [100, 100, "old"]
+    assert shop.names == ["a", "old"]
+
+
+@sqlite_only
+def test_a_migration_names_a_step_and_a_converter_has_a_name():
+    @step
+    def pay() -> None: ...
+
+    @workflow
+    def main() -> None: ...
+
+    with pytest.raises(UsageError, match="step or a capability"):
+        main.renamed("old", to="pay")
+    with pytest.raises(UsageError, match="name of its own"):
+        main.converts_result(pay)(lambda old: old)
