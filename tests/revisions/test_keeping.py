@@ -209,7 +209,8 @@ def respond(messages):
     return [call("confirm"), call("look"), " | ".join([messages[-1].instructions, *results])][len(results)]
 
 model = Strict(respond)
-main = Agent("helper", model=model, instructions="old words", capabilities=[look, capability(confirm, operation="query")])
+confirming = capability(confirm, operation="query")
+main = Agent("helper", model=model, instructions="old words", capabilities=[look, confirming])
 """
 
 
@@ -221,3 +222,28 @@ def test_an_agent_keeps_its_instructions_and_tools(deployment, deleted):
     deployment.edit("app", '"old ', '"new ', "main =", "# main =" if deleted else "main =")
     result = deployment.finish(handle)
     assert "new" not in result and all(f"old {each}" in result for each in ("words", "workflow", "tool"))
+
+
+ASYNC = """
+from interlock import aio, capability, workflow
+
+@capability(operation=lambda action: "query" if action in ("list", "purge") else "mutation")
+async def files(action: str) -> str:
+    return action + " old"
+
+@workflow
+async def main() -> list[str]:
+    await aio.ask("Go on?")
+    return [await files("list"), await files("purge")]
+"""
+
+
+@sqlite_only
+def test_old_async_code_is_a_query_only_where_todays_classifier_agrees(deployment):
+    deployment.write(app=ASYNC)
+    handle = deployment.start()
+    deployment.edit("app", ' old"', ' new"', '("list", "purge")', '("list",)')
+    [wait] = deployment.go_on(handle).waits
+    assert (wait.kind, wait.arguments) == ("approval", {"action": "purge"})
+    deployment.runtime.approve(wait.id)
+    assert deployment.finish(handle) == ["list old", "purge old"]

@@ -30,6 +30,10 @@ def portrait(snapshot: Snapshot, events: list[EventView], advice: Advice) -> Ite
     if snapshot.traceback:
         yield text()
         yield from paragraph(snapshot.traceback, style="dim")
+    if snapshot.not_retained:
+        yield text()
+        yield text(("Part of its code is not retained:", "bold"))
+        yield from (text(f"  {line}") for line in snapshot.not_retained)
     if snapshot.code_difference:
         yield text()
         yield text(("The code has changed since it started:", "bold"))

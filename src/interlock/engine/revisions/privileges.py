@@ -1,28 +1,23 @@
 """Old code gets no old privileges."""
 
 import contextlib
-from collections.abc import Callable
+import copy
 from typing import Any
 
 import msgspec
 
-from ...core.contracts import Contract
 from ...core.errors import UsageError
 from ..operations import Operation
 
 _RISKS = ("low", "medium", "high")
 _IDEMPOTENCY = ("none", "key", "natural")
 
-Classifier = Callable[..., Any] | None
 
-
-def stricter(old: Contract, classify: Classifier, todays: Operation[..., Any] | None) -> tuple[Contract, Classifier]:
-    """The old terms, tightened wherever today's namesake is held to more. They are never loosened."""
-    if todays is None:
-        return old, classify
-    new = todays.contract
-    writes = new.operation == "mutation" and not (classify and todays.classify)
-    contract = msgspec.structs.replace(
+def hold_to_todays_terms(rebuilt: Operation[..., Any], todays: Operation[..., Any]) -> None:
+    """Tightens an old step's terms wherever today's namesake is held to more."""
+    old, new, before = rebuilt.contract, todays.contract, copy.copy(rebuilt)
+    writes = new.operation == "mutation"
+    rebuilt.contract = msgspec.structs.replace(
         old,
         kind="capability" if new.kind == "capability" else old.kind,
         operation="mutation" if writes else old.operation,
@@ -35,12 +30,18 @@ def stricter(old: Contract, classify: Classifier, todays: Operation[..., Any] | 
         requires_human=old.requires_human or new.requires_human,
         secret=(*old.secret, *(name for name in new.secret if name not in old.secret)),
     )
-    # Today's classifier decides. One that cannot read the old arguments makes the call a write.
-    return contract, None if writes else todays.classify if classify and todays.classify else classify
+
+    def stricter_class(*args: Any, **kwargs: Any) -> str:
+        arguments = before.signature.bind(args, kwargs)
+        classes = {each._class_of(arguments) if each.classify else each.contract.operation for each in (before, todays)}
+        return "query" if classes == {"query"} else "mutation"
+
+    if before.classify or todays.classify:
+        rebuilt.classify = stricter_class
 
 
-def take_reconciler(old: Operation[..., Any], todays: Operation[..., Any] | None) -> None:
+def take_reconciler(rebuilt: Operation[..., Any], todays: Operation[..., Any]) -> None:
     """A reconciler is often written only once a write is in doubt."""
-    if old.reconcile is None and todays and todays.reconcile:
+    if rebuilt.reconcile is None and todays.reconcile:
         with contextlib.suppress(UsageError):  # It takes other arguments, so it is for another call.
-            old.reconciler(todays.reconcile)
+            rebuilt.reconciler(todays.reconcile)

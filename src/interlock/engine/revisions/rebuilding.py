@@ -26,7 +26,7 @@ from ..project import Namespace
 from . import sources
 from .constants import ABSENT
 from .objects import WRAPPED, attributes, cells_of, escape, is_a, is_own_function, layers, parts_of
-from .privileges import stricter, take_reconciler
+from .privileges import hold_to_todays_terms, take_reconciler
 from .survey import Capture, Survey
 
 
@@ -264,13 +264,17 @@ class Rebuilder:
         namesakes = [self._counterpart(key), *self.today.objects.values()]
         todays = next((each for each in namesakes if is_a(each, Operation) and each.name == contract.name), None)
         todays = todays or (namesakes[0] if is_a(namesakes[0], Operation) else None)
-        contract, classify = stricter(contract, parts.get("classify"), todays)
+        operation: Operation[..., Any]
         if "program" in parts:
-            return Delegation(parts["program"], contract, classify)
-        errors = parts.get("not_performed", ()), parts.get("transient", ())
-        operation = Operation(parts["fn"], contract, self._signature(key, node, contract.name), classify, *errors)
-        operation.reconcile = parts.get("reconcile")
-        take_reconciler(operation, todays)
+            operation = Delegation(parts["program"], contract, parts.get("classify"))
+        else:
+            signature = self._signature(key, node, contract.name)
+            errors = parts.get("not_performed", ()), parts.get("transient", ())
+            operation = Operation(parts["fn"], contract, signature, parts.get("classify"), *errors)
+            operation.reconcile = parts.get("reconcile")
+        if todays:
+            hold_to_todays_terms(operation, todays)
+            take_reconciler(operation, todays)
         return operation
 
     def _program(self, key: str, node: Node) -> Any:

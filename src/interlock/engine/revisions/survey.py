@@ -2,8 +2,6 @@
 
 import ast
 import functools
-import importlib
-import importlib.util
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -20,7 +18,7 @@ from .. import project
 from ..operations import Operation
 from ..programs import Program, Workflow
 from ..project import Namespace
-from . import constants, sources
+from . import constants, origins, sources
 from .constants import ABSENT, NOWHERE, Origin
 from .objects import WRAPPED, attributes, cells_of, escape, is_a, is_code, is_own_function, layers, parts_of
 from .packages import packages_of, version_of
@@ -134,7 +132,7 @@ class Survey:
         """The key at the place that a value was imported from, if it is still there."""
         if is_a(value, ModuleType):
             return self._own_key(value)
-        module = _absolute(imported.module, namespace)
+        module = origins.absolute(imported.module, namespace)
         member, home = name if imported.member == "*" else imported.member, attributes(sys.modules.get(module))
         if not home or member is None or home is namespace:
             return None
@@ -262,7 +260,7 @@ class Survey:
         kind = {"class": self._held(cls, f"{key}/class", NOWHERE)} if own else {}
         if own and parts:
             return Node("wrapper", parts=self._parts(value, key, origin) | kind)
-        if WRAPPED in parts and (decorator := _library_decorator(value)):
+        if WRAPPED in parts and (decorator := origins.library_decorator(value)):
             text, namespace = ast.unparse(decorator), layers(value)[-1].__globals__
             names = self._names(namespace, sources.names_in(text))
             return Node("decorated", self._label(namespace), text, names, self._parts(value, key, origin, [WRAPPED]))
@@ -283,7 +281,7 @@ class Survey:
         self._watch_parts(program)
         self.watches.append(lambda: program.facts() == facts)
         module, names, local = self._annotated(program) if is_a(program, Workflow) else ("", {}, [])
-        parts = self._parts(program, key, _origin_of(program), [*program.parts(), *local])
+        parts = self._parts(program, key, origins.origin_of(program), [*program.parts(), *local])
         cls = type(program)
         identity = {"_name": program.name, "_type": f"{cls.__module__}:{cls.__qualname__}", "_module": program.module}
         return Node("program", module, "", names, parts, load(dump(facts)) | identity)
@@ -323,8 +321,7 @@ class Survey:
         if definition is None:
             names = self._names(namespace, (sources.global_names(fn.__code__), set()))
             parts = self._parts(fn, key, origin, [label for label, part in parts_of(fn).items() if is_code(part)])
-            defaults = {k: v for k, v in parts_of(fn).items() if k.startswith("default ") and constants.is_fixed(v)}
-            facts = {"compiled": sources.code_digest(fn.__code__), "_defaults": sorted(defaults)}
+            facts = {"compiled": sources.code_digest(fn.__code__)}
             return Node("opaque", "", "", names, parts, facts, note=_NO_SOURCE)
         held, parts = parts_of(fn), {}
         names = self._names(namespace, (definition.globals, definition.chains))
@@ -333,7 +330,9 @@ class Survey:
             if label not in held or (label in cells_of(fn) and definition.captured.get(label) is None):
                 parts[label] = self._claim(place, ABSENT, lambda: Node("value"))
             else:
-                parts[label] = self._held(held[label], place, _origin_of_part(label, definition, namespace, origin))
+                parts[label] = self._held(
+                    held[label], place, origins.origin_of_part(label, definition, namespace, origin)
+                )
                 names |= self._members(label, held[label], definition.chains)
         imported, uses, note = self._local_imports(definition, namespace)
         facts = {"_qualname": fn.__qualname__}
@@ -349,8 +348,8 @@ class Survey:
         bound = {sources.read_import(*each) for each in definition.imports}
         for statement, alias in definition.imports:
             name, imported = sources.read_import(statement, alias)
-            module = _absolute(imported.module, namespace)
-            if not _is_own_package(module.partition(".")[0]):
+            module = origins.absolute(imported.module, namespace)
+            if not origins.is_own_package(module.partition(".")[0]):
                 uses.update(packages_of(module))
                 continue
             try:
@@ -377,61 +376,3 @@ class Survey:
         members = [*own.get("__annotations__", ()), *own.get("_fields", ()), *own.get("_member_names_", ())]
         methods = {name: sources.code_digest(each.__code__) for name, each in own.items() if is_own_function(each)}
         return Node("class", facts={"members": members, "compiled": methods})
-
-
-def _absolute(module: str, namespace: Namespace) -> str:
-    try:
-        return importlib.util.resolve_name(module, namespace.get("__package__"))
-    except ImportError:
-        return ""
-
-
-def _is_own_package(name: str) -> bool:
-    if name in sys.modules:
-        return project.is_own(attributes(sys.modules[name]))
-    spec = importlib.util.find_spec(name) if name else None
-    place = spec and (spec.origin if spec.has_location else next(iter(spec.submodule_search_locations or ()), None))
-    return bool(place and project.is_own_file(name, place))
-
-
-def _origin_of(program: Program[..., Any]) -> Origin:
-    """The module-level statement that made the program, if one did."""
-    for namespace in (getattr(layers(program)[-1], "__globals__", {}), *project.own_modules()):
-        for name in [name for name, value in tuple(namespace.items()) if value is program]:
-            source = sources.source_of(namespace)
-            if source and (made := [each for binding in source.bindings.get(name, ()) for each in binding.expressions]):
-                return Origin(namespace, made)
-    return NOWHERE
-
-
-def _origin_of_part(label: str, definition: Definition, namespace: Namespace, origin: Origin) -> Origin:
-    """Where a function's default or captured variable may be stated. Names in a function may be local ones."""
-    default = definition.defaults.get(label.removeprefix("default ")) if label.startswith("default ") else None
-    if default and not definition.enclosing:
-        return Origin(namespace, [default])
-    stated = default or (definition.captured.get(label) or Binding()).value
-    if stated and _is_literal(stated):
-        return Origin({}, [stated])
-    defaults = [sources.defaults_of(outer).get(label) for outer in definition.enclosing if origin.expressions]
-    return Origin(origin.namespace, [*origin.expressions, *(each for each in defaults if each and _is_literal(each))])
-
-
-def _is_literal(expression: ast.expr) -> bool:
-    return not any(isinstance(each, ast.Name | ast.List | ast.Dict | ast.Set) for each in ast.walk(expression))
-
-
-def _library_decorator(wrapper: Any) -> ast.expr | None:
-    """The line above a function that made this wrapper of it, if applying that line again makes the same."""
-    *wrappers, core = layers(wrapper)
-    definition = sources.definition_of(core) if is_own_function(core) else None
-    if definition is None or definition.enclosing or "registry" in attributes(wrapper):
-        return None
-    lines = []
-    for line in getattr(definition.node, "decorator_list", [])[::-1]:
-        callee = constants.look_up(line.func if isinstance(line, ast.Call) else line, core.__globals__)
-        module = str(getattr(callee, "__module__", "")) if callee is not ABSENT else ""
-        home = attributes(sys.modules.get(module))
-        if not module.startswith("interlock.") and not (home and project.is_own(home)):
-            lines.append(line)
-    depth = sum(not is_own_function(each) and not is_a(each, Operation, Program) for each in wrappers)
-    return lines[depth - 1] if 0 < depth <= len(lines) else None
