@@ -3,12 +3,15 @@
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
 import psycopg
+
+from support.waiting import until
 
 
 def programs():
@@ -20,6 +23,7 @@ def programs():
 
 class Postgres:
     def __init__(self, *options, parent=None):
+        self._log_writer = None
         self.password = secrets.token_hex(8)
         self._folder = Path(tempfile.mkdtemp(prefix="interlock-postgres-", dir=parent))
         self._user = "nobody" if os.geteuid() == 0 else None  # The server refuses to run as root.
@@ -57,7 +61,25 @@ class Postgres:
 
     def crash(self):
         """Stops without a checkpoint. Commits that were still in the server's memory are lost."""
+        if self._log_writer:
+            os.kill(self._log_writer, signal.SIGQUIT)
+            os.kill(self._log_writer, signal.SIGCONT)
+            self._log_writer = None
         self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+
+    def hold_back_log(self):
+        """Until the next crash, only a flush takes commits out of the server's memory."""
+        idle = "select pid from pg_stat_activity where wait_event = 'WalWriterMain'"
+
+        def frozen_while_idle():
+            for (pid,) in self.execute(idle):
+                os.kill(pid, signal.SIGSTOP)
+                if self.execute(idle):
+                    return pid
+                os.kill(pid, signal.SIGCONT)
+            return None
+
+        self._log_writer = until(frozen_while_idle)
 
     def execute(self, statement, *parameters):
         with psycopg.connect(self.url, autocommit=True) as connection:
