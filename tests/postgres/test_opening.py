@@ -63,7 +63,9 @@ def test_owning_an_empty_schema_is_enough_and_advice_hides_the_password(cli, pos
     cli.write("app.py", "from interlock import ask, workflow\n@workflow\ndef asks():\n    return ask('Well?')\n")
     url = postgres.url_of(guest, PASSWORD)
     output = cli.run("run", "app.py:asks", "--db", url, code=3).output
-    output += cli.run("worker", "app.py", "--until-idle", INTERLOCK_DB=url).output + cli.run("inbox", INTERLOCK_DB=url).output
+    output += (
+        cli.run("worker", "app.py", "--until-idle", INTERLOCK_DB=url).output + cli.run("inbox", INTERLOCK_DB=url).output
+    )
     assert f"--db postgresql://{guest}@127.0.0.1" in output
     assert PASSWORD not in output
 

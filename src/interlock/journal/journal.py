@@ -42,21 +42,23 @@ class Journal:
         self._now = now
         self._new_id = new_id
 
-    def read(self, work: Callable[[Reader], T]) -> T:
+    def read(self, work: Callable[[Reader], T], *, flush: bool = False) -> T:
         connection = self.store.begin(write=False)
         try:
             result = work(Reader(connection, self._now()))
         except BaseException as error:
             self.store.rollback(connection, error)
             raise
-        self.store.commit(connection)
+        if isinstance(connection, SharedConnection):
+            connection.flush_on_commit = flush  # Another connection could be to a server that has restarted since.
+        mark = self.store.commit(connection)
+        if flush:
+            self.store.flush(mark if isinstance(connection, SharedConnection) else None)
         return result
 
     def show(self, work: Callable[[Reader], T]) -> T:
         """A read for people. What it saw is flushed, so a power cut cannot take it back."""
-        result = self.read(work)
-        self.store.flush()
-        return result
+        return self.read(work, flush=True)
 
     def write(self, work: Callable[[Transaction], T], source: str, *, flush: bool = False, notify: bool = True) -> T:
         """Runs `work` as one transaction, more than once if need be.
@@ -83,6 +85,7 @@ class Journal:
         try:
             tx: Transaction
             if isinstance(connection, SharedConnection):
+                connection.flush_on_commit = flush
                 tx = SharedTransaction(connection, self._now(), source, self.signer, self._new_id, lessons)
             else:
                 tx = Transaction(connection, self._now(), source, self.signer, self._new_id)

@@ -16,7 +16,7 @@ from typing import Any
 
 import psycopg
 
-from ...core.errors import StoreError, StoreUnavailable
+from ...core.errors import CommandRejected, StoreError, StoreUnavailable
 from ...settings import Settings
 from ..presence import Presence
 from ..shared import Restart, SharedStore
@@ -105,6 +105,9 @@ class PostgresStore(SharedStore):
         pipeline: Pipeline = connection
         flushed = pipeline.flush_on_commit
         try:
+            if flushed and pipeline.is_open and not pipeline.writing:
+                pipeline.send("commit")
+                pipeline.is_open = False
             if flushed:
                 pipeline.send("select flush_on_commit()")
             if pipeline.is_open or pipeline.announce_on_commit:
@@ -113,7 +116,7 @@ class PostgresStore(SharedStore):
             if pipeline.announce_on_commit:
                 # After the commit, since NOTIFY holds a lock of the whole server until its own is done.
                 pipeline.send("select pg_notify(current_schema, ?)", (self._news.sender,))
-            if pipeline.writing:
+            if pipeline.writing or flushed:
                 pipeline.sync()
             else:
                 pipeline.post()
@@ -136,6 +139,8 @@ class PostgresStore(SharedStore):
                 except Restart as restart:  # The error may have come of a wrong guess.
                     failure = restart
                 pipeline.roll_back()
+                if pipeline.flush_on_commit and isinstance(error, CommandRejected):  # It tells of what was read.
+                    pipeline.ask("select flush_on_commit()")
         except BaseException as second:
             sound, failure = False, second
         if sound:

@@ -10,13 +10,13 @@ where status = :status or :status is null order by created_at desc, rowid desc l
 
 -- name: executions_newest_of_conversation
 select * from executions where conversation_id = :conversation and (status = :status or :status is null)
-order by created_at desc, rowid desc limit :limit
+order by rowid desc limit :limit
 
 -- name: executions_of_conversation
-select * from executions where conversation_id = :conversation order by created_at, rowid
+select * from executions where conversation_id = :conversation order by rowid
 
 -- name: executions_of_tree
-select * from executions where root_id = :root order by created_at, rowid
+select * from executions where root_id = :root order by rowid
 
 -- name: executions_below
 with recursive below (id) as (
@@ -25,14 +25,14 @@ with recursive below (id) as (
     select executions.id from executions join below on executions.parent_id = below.id
 )
 select executions.* from below cross join executions where executions.id = below.id
-order by created_at, executions.rowid
+order by executions.rowid
 
 -- name: executions_following
 select * from executions where follows_id = :id
 
 -- name: execution_latest_turn
 select * from executions where conversation_id = :conversation and message_id is not null
-order by created_at desc, rowid desc limit 1
+order by rowid desc limit 1
 
 -- name: run_has_branched
 select 1 from executions where run_id = :run and origin_id is not null limit 1

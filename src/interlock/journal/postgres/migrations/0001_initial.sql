@@ -103,7 +103,7 @@ create table executions (
 ) with (fillfactor = 70);
 create unique index executions_by_key on executions (tenant, start_key) where start_key is not null;
 create index executions_by_age on executions (created_at);
-create index executions_by_conversation on executions (conversation_id, created_at);
+create index executions_by_conversation on executions (conversation_id, rowid);
 create index executions_by_root on executions (root_id);
 create index executions_by_run on executions (run_id) where origin_id is not null;
 create index executions_by_parent on executions (parent_id) where parent_id is not null;
