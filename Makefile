@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint bench simulate test-local-model lock postgres
+.PHONY: demo test lint bench simulate test-local-model lock programs
 
 demo: $(READY)
 	$(BIN)/interlock demo
 
-test: $(READY) postgres
+test: $(READY) programs
 	$(BIN)/pytest -n auto
 
 lint: $(READY)
@@ -16,7 +16,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY) postgres
+bench: $(READY) programs
 	$(BIN)/python bench/run.py
 
 simulate: $(READY)
@@ -29,12 +29,14 @@ lock: $(READY)
 	$(BIN)/uv pip compile -q --universal --generate-hashes --no-header --python-version 3.11 \
 		--group dev pyproject.toml -o requirements-dev.txt
 
-# Only the server's programs are needed. Tests and benchmarks start a private server of their own.
+# Of PostgreSQL only the programs are needed. Tests and benchmarks start a private server of their own.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-postgres:
-	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || { \
-		command -v apt-get >/dev/null || { echo "Install PostgreSQL 14 or later, with initdb on the PATH."; exit 1; }; \
-		$(SUDO) apt-get update -q && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qy postgresql; }
+MISSING = $(if $(wildcard /usr/lib/postgresql/*/bin/initdb)$(shell command -v initdb),,postgresql) \
+	$(if $(shell command -v strace),,strace)
+programs:
+	@test -z "$(strip $(MISSING))" || { \
+		command -v apt-get >/dev/null || { echo "Install these, and put them on the PATH: $(strip $(MISSING))"; exit 1; }; \
+		$(SUDO) apt-get update -q && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qy $(MISSING); }
 
 $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Interlock needs Python 3.11 or later: make PYTHON=python3.11")'

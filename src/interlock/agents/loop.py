@@ -26,6 +26,7 @@ from .transcript import OPENING, Turn, messages_before
 if TYPE_CHECKING:
     from .agent import Agent
     from .models import Connection
+    from .wire_history import WireHistory
 
 T = TypeVar("T")
 
@@ -122,8 +123,12 @@ class Run:
         news = [self._from_user("reminder", reminder)] if reminder else []
         news += [self._from_user("steer", text) for text in flight.steers]
         output = agent.output_tool.definition if agent.output_tool else None
-        messages = [*self._request, *news]
-        return await self._connection.ask(agent.instructions, messages, agent.definitions, output, current().emit)
+        history = self._sent.of([*self._request, *news])
+        return await self._connection.ask(history, agent.definitions, output, current().emit)
+
+    @functools.cached_property
+    def _sent(self) -> "WireHistory":
+        return _wire_history(self._agent.instructions)
 
     def _is_open(self, round: int, slot: str) -> bool:
         """Whether the model may really be called here. A mere replay needs no key and no model library."""
@@ -168,7 +173,7 @@ class Run:
         return summary
 
     async def _summarize(self) -> str:
-        if summary := text_of(await self._connection.ask(context.SUMMARIZE, self._request)).strip():
+        if summary := text_of(await self._connection.ask(_wire_history(context.SUMMARIZE).of(self._request))).strip():
             return summary
         raise ModelError("The model gave an empty summary, so the conversation was not compacted.")
 
@@ -253,6 +258,12 @@ class Run:
 
     def _from_user(self, kind: Kind, text: str) -> Message:
         return Message("", "user", kind, text, "done", self._turn.execution.id, self._agent.name)
+
+
+def _wire_history(instructions: str) -> "WireHistory":
+    from .wire_history import WireHistory  # A mere replay loads no model library.
+
+    return WireHistory(instructions)
 
 
 def _unless_failed(work: Callable[[], T]) -> T | None:

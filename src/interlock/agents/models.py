@@ -1,7 +1,6 @@
 """The boundary to Pydantic AI. Importing this takes seconds, so nothing imports it at its top."""
 
 import dataclasses
-import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -19,11 +18,9 @@ from ..core.errors import Incompatible
 from ..core.text import storable
 from ..engine.context import current
 from .errors import ContextOverflow, ModelError, ModelUnavailable
-from .messages import Message, State, as_text
-from .tools import Definition, wire_name
+from .tools import Definition
 
 _MAX_RETRY_AFTER_SECONDS = 86_400.0
-_OUTCOMES: dict[State, Any] = {"done": "success", "refused": "denied", "failed": "failed", "not_started": "failed"}
 _ERRORS = (provider_errors.AgentRunError, provider_errors.UserError, provider_errors.FallbackExceptionGroup)
 _PASSING = (
     provider_errors.ModelConnectionError,
@@ -55,8 +52,7 @@ class Connection:
 
     async def ask(
         self,
-        instructions: str,
-        messages: Sequence[Message],
+        history: list[wire.ModelMessage],
         tools: Sequence[Definition] = (),
         output: Definition | None = None,
         emit: Callable[[str], None] = lambda _: None,
@@ -68,7 +64,6 @@ class Connection:
             output_mode="tool" if output else "text",
             allow_text_output=output is None,
         )
-        history = _history(instructions, messages)
         name = self._model.model_name
         try:
             response = await (self._stream if self._streams else self._fetch)(history, parameters, emit)
@@ -192,61 +187,6 @@ def _storable_part(part: Any) -> Any:
     field = "args" if isinstance(part, wire.ToolCallPart) else "content"
     value = getattr(part, field, None)
     return dataclasses.replace(part, **{field: storable(value)}) if isinstance(value, str) else part
-
-
-def _history(instructions: str, messages: Sequence[Message]) -> list[wire.ModelMessage]:
-    """Requests and responses in turn, with exactly one result after each call."""
-    history: list[wire.ModelMessage] = []
-    ids = _CallIds()
-    spoken = [each for each in messages if each.text.strip() or each.tool_calls or each.call]
-    if spoken[0].role == "assistant":
-        history.append(wire.ModelRequest([wire.UserPromptPart("[The conversation starts here.]")]))
-    for is_reply, group in itertools.groupby(spoken, lambda each: each.role == "assistant"):
-        if is_reply:
-            history += [ids.make_unique(_response(each)) for each in group]
-        else:
-            parts = [_request_part(each, ids) for each in group]
-            history.append(wire.ModelRequest(parts, instructions=instructions or None))
-    return history
-
-
-def _response(message: Message) -> wire.ModelResponse:
-    if message.response:
-        response = wire.ModelMessagesTypeAdapter.validate_python([message.response])[0]
-        assert isinstance(response, wire.ModelResponse)
-        return response
-    mark = "" if message.state == "done" else "\n[This reply was interrupted here.]"
-    calls = [wire.ToolCallPart(call.name, as_text(call.arguments), call.id) for call in message.tool_calls]
-    return wire.ModelResponse([*([wire.TextPart(message.text + mark)] if message.text else []), *calls])
-
-
-def _request_part(message: Message, ids: "_CallIds") -> wire.ModelRequestPart:
-    if message.call is None:
-        return wire.UserPromptPart(message.text)
-    text = message.text or "This call has not finished. Its outcome is unknown so far."
-    outcome = _OUTCOMES.get(message.state, "interrupted")
-    return wire.ToolReturnPart(wire_name(message.call.name), text, ids.sent_as(message.call.id), outcome=outcome)
-
-
-class _CallIds:
-    """A model may use a call id twice or invent any name. Sent back as it is, that would be refused for ever."""
-
-    def __init__(self) -> None:
-        self._used: set[str] = set()
-        self._unanswered: dict[str, list[str]] = {}
-
-    def make_unique(self, response: wire.ModelResponse) -> wire.ModelResponse:
-        for part in response.parts:
-            if isinstance(part, wire.ToolCallPart):
-                given, part.tool_name = part.tool_call_id, wire_name(part.tool_name)
-                if given in self._used:
-                    part.tool_call_id = f"{given[:30]}_{len(self._used)}"
-                self._used.add(part.tool_call_id)
-                self._unanswered.setdefault(given, []).append(part.tool_call_id)
-        return response
-
-    def sent_as(self, given: str) -> str:
-        return self._unanswered[given].pop(0)
 
 
 def imported_items(given: Any) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Activity, read from the journal."""
 
 import itertools
+import math
 
 import msgspec
 
@@ -17,7 +18,7 @@ _TITLE_LENGTH = 200
 def activity(reader: Reader, conversation: str | None = None, limit: int = 100) -> list[Branch]:
     """Every branch that is not history, and the history of the latest `limit` conversations."""
     if conversation is None:
-        ids = [row[0] for row in reader.rows("activity_conversations", limit=limit)]
+        ids = sorted({row[0] for row in reader.rows("activity_open_conversations")} | _latest(reader, limit))
     else:
         ids = [conversation]
     scope = {"conversations": dump(ids).decode()}
@@ -28,6 +29,18 @@ def activity(reader: Reader, conversation: str | None = None, limit: int = 100) 
         reader.all(Command, "activity_commands", **scope),
     )
     return [_completed(reader, branch) for branch in branches(records)]
+
+
+def _latest(reader: Reader, count: int) -> set[str]:
+    """The conversations that changed last."""
+    found: set[str] = set()
+    at, execution_id = math.inf, ""
+    while len(found) < count and (rows := reader.rows("activity_latest_changes", at=at, id=execution_id, limit=count)):
+        for _, _, conversation_id in rows:
+            if len(found) < count:
+                found.add(conversation_id)
+        at, execution_id, _ = rows[-1]
+    return found
 
 
 def _completed(reader: Reader, branch: Branch) -> Branch:

@@ -1,16 +1,13 @@
--- The limit cuts off history only. This reads every execution's row once, and is on no worker's path.
--- name: activity_conversations
-with summary as (
-    select conversation_id, max(status_at) as latest,
-        max(case when status in ('completed', 'failed', 'cancelled') then 0 else 1 end) as unfinished
-    from executions group by conversation_id
-)
-select conversation_id from summary where unfinished = 1
-union
-select conversation_id from (select conversation_id from summary order by latest desc limit :limit) as recent
+-- name: activity_open_conversations
+select conversation_id from executions indexed by executions_unfinished
+where status not in ('completed', 'failed', 'cancelled')
 union
 select conversation_id from effects indexed by effects_unsettled cross join executions
 where executions.id = execution_id and state = 'unknown' and {activity_unsettled}
+
+-- name: activity_latest_changes
+select status_at, id, conversation_id from executions where (status_at, id) < (:at, :id)
+order by status_at desc, id desc limit :limit
 
 -- name: activity_executions
 select * from executions where {in_activity} order by created_at, rowid

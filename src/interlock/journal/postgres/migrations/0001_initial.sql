@@ -104,6 +104,9 @@ create table executions (
 create unique index executions_by_key on executions (tenant, start_key) where start_key is not null;
 create index executions_by_age on executions (created_at);
 create index executions_by_conversation on executions (conversation_id, rowid);
+create index executions_by_change on executions (status_at, id);
+create index executions_unfinished on executions (conversation_id)
+where status not in ('completed', 'failed', 'cancelled');
 create index executions_by_root on executions (root_id);
 create index executions_by_run on executions (run_id) where origin_id is not null;
 create index executions_by_parent on executions (parent_id) where parent_id is not null;
