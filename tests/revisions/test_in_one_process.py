@@ -60,3 +60,11 @@ def test_a_lazy_object_is_not_touched(runtime):
         return lazy is not None
 
     assert runtime.start(main).result(PATIENCE) is True
+
+
+def test_a_function_whose_assertions_pytest_rewrote_is_retained():
+    @workflow
+    def main(number: int) -> None:
+        assert number > 0
+
+    assert capture(main).revision.not_retained == []

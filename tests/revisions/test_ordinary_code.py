@@ -396,3 +396,80 @@ def test_a_script_that_opens_its_runtime_before_it_defines_its_workflow_runs_the
     handle = deployment.runtime.handle(deployment.python("app.py").split()[0])
     deployment.runtime.answer(handle.snapshot().waits[0].id, "yes")
     assert deployment.python("app.py").endswith("['yes']")
+
+
+def test_a_helper_module_may_be_deleted(deployment, tmp_path):
+    deployment.write(
+        helpers="""
+        import functools
+        from decimal import Decimal
+        from interlock import step
+
+        RATE = Decimal("0.2")
+
+        def tax(rate: Decimal, cents: Decimal) -> Decimal:
+            return rate * cents
+
+        taxed = step(functools.partial(tax, RATE), name="taxed")
+        """,
+        app="import helpers" + SMALL.replace("return word()", "return str(helpers.taxed(10))"),
+    )
+    handle = deployment.start()
+    (tmp_path / "helpers.py").unlink()
+    deployment.write(app=SMALL)
+    assert deployment.finish(handle) == "2.0"
+
+
+def test_an_application_that_is_installed_like_a_library_is_retained(deployment):
+    deployment.write(
+        app="import sys\nsys.path.append('site-packages')\nfrom shipped.flows import main\n",
+        **{
+            "site-packages/shipped/flows": SMALL.replace('def word():\n    return "öld"', "from .words import word"),
+            "site-packages/shipped/words": "def word():\n    return 'old'\n",
+        },
+    )
+    deployment.processes.write("site-packages/shipped/__init__.py", "")
+    handle = deployment.start()
+    deployment.edit("site-packages/shipped/words", "old", "new")
+    assert deployment.finish(handle) == "old"
+
+
+def test_a_factory_keeps_its_stated_arguments_and_finds_todays_client(deployment):
+    deployment.write(
+        app="""
+        import os
+        from dataclasses import dataclass
+        from interlock import ask, step, workflow
+
+        class Client:
+            def __init__(self):
+                self.token = os.environ["TOKEN"]
+
+        def make(client, word, *, times=2):
+            @dataclass
+            class Reply:
+                text: str
+
+            @step
+            def fetch() -> Reply:
+                return Reply(word * times + client.token)
+
+            @workflow
+            def flow() -> str:
+                ask("Go on?")
+                return fetch().text + "old"
+
+            return flow
+
+        main = make(Client(), "old")
+        """
+    )
+    handle = deployment.start(TOKEN="-1-")
+    deployment.edit("app", '"old"', '"new"', "times=2", "times=3")
+    assert deployment.finish(handle, TOKEN="-2-") == "oldold-2-old"
+
+
+def test_functions_that_a_registry_holds_are_reported(deployment):
+    registry = "WORDS = {}\nWORDS['a'] = word\n\n@workflow"
+    deployment.write(app=SMALL.replace("@workflow", registry).replace("return word()", "return WORDS['a']()"))
+    assert deployment.start().snapshot().not_retained == ["app:WORDS holds functions that were put there at run time."]

@@ -3,7 +3,7 @@
 import inspect
 import typing
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from .errors import InvalidArguments, Unstorable, UsageError
@@ -11,6 +11,11 @@ from .text import suggestion
 from .values import Codec, Limits, changed_type, codec_for, dump, load
 
 _Parameter = inspect.Parameter
+
+
+def annotated(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """The function that carries the annotations."""
+    return annotated(fn.func) if isinstance(fn, partial) else fn
 
 
 class Signature:
@@ -26,7 +31,7 @@ class Signature:
     @cached_property
     def annotations(self) -> dict[str, Any]:
         try:
-            return typing.get_type_hints(self._fn, localns=self._local_names, include_extras=True)
+            return typing.get_type_hints(annotated(self._fn), localns=self._local_names, include_extras=True)
         except NameError as error:
             raise UsageError(
                 f"An annotation of {self.name}() cannot be resolved: {error}. Values are decoded by "

@@ -13,6 +13,7 @@ import msgspec
 
 from ...core.contracts import Contract
 from ...core.revisions import Node, Revision
+from ...core.signatures import annotated
 from ...core.values import dump, load
 from .. import project
 from ..operations import Operation
@@ -306,7 +307,7 @@ class Survey:
 
     def _annotated(self, holder: Any) -> tuple[str, dict[str, str], list[str]]:
         """What the annotations of a workflow or a step name. Those of a helper are never evaluated."""
-        core = layers(holder.fn)[-1]
+        core = layers(annotated(holder.fn))[-1]
         if not is_own_function(core) or not (definition := sources.definition_of(core)):
             return "", {}, []
         stated = list(sources.annotations_of(definition.node).values())
