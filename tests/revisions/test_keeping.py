@@ -187,6 +187,7 @@ def test_a_fork_and_a_retry_keep_the_revision_unless_told_otherwise(deployment, 
     retry, fork, fixed = (deployment.runtime.handle(each.execution_id) for each in receipts)
     assert deployment.finish(fixed) == ["a", "b"]
     assert [each.snapshot().status for each in (retry, fork)] == ["failed", "failed"]
+    assert "assert BONUS == 'new'" in retry.snapshot().traceback
     assert retry.snapshot().revision == failed.snapshot().revision != fixed.snapshot().revision
     assert shop.names == ["a-old", "b-new"]
 

@@ -119,7 +119,10 @@ def managed():
 
 
 def defaults(a="old", *, b=WORD, ghost: Ghost = None):
-    return a + b
+    def inner(unused: Ghost = None):
+        return a + b
+
+    return inner()
 
 
 def even(n):

@@ -8,7 +8,9 @@ import ast
 import copy
 import functools
 import importlib
+import linecache
 import sys
+import zlib
 from collections import deque
 from collections.abc import Callable, Mapping
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -210,7 +212,7 @@ class Rebuilder:
             for name, used in node.names.items()
             if "." not in name and not (name in namespace and self._is_state(used, f"{node.module}:{name}"))
         ]
-        definition, code = _compile(node.source, [*names, *captured], f"<revision of {title(key)}>")
+        definition, code = _compile(node, [*names, *captured], title(key))
         todays = self._counterpart(key)
         their_cells = cells_of(todays) if is_own_function(todays) else {}
         cells = {}
@@ -331,16 +333,20 @@ class _RetainedImports(ast.NodeTransformer):
     visit_ImportFrom = visit_Import
 
 
-def _compile(text: str, names: list[str], filename: str) -> tuple[sources.FunctionNode, CodeType]:
+def _compile(node: Node, names: list[str], what: str) -> tuple[sources.FunctionNode, CodeType]:
     """The function's code, with `names` as captured variables. Nothing runs: not its decorators, nor its defaults."""
+    text = node.source
+    filename = f"retained {what} ({zlib.crc32(text.encode()):08x})"
+    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)  # For tracebacks.
     [statement] = _RetainedImports(names).visit(ast.parse(text)).body
     definition: Any = statement.value if isinstance(statement, ast.Expr) else statement
-    bare = copy.deepcopy(definition)
+    bare = copy.copy(definition)
+    bare.args = copy.copy(bare.args)
     bare.args.defaults, bare.args.kw_defaults = [], [None] * len(bare.args.kwonlyargs)
     variables = ", ".join(sorted({name.replace("import ", _IMPORT) for name in names}))
     outer: Any = ast.parse(f"def outer({variables}): pass")
     name = getattr(bare, "name", "<lambda>")
     own_name = [] if name in names or not name.isidentifier() else [ast.Global([name])]
     outer.body[0].body = [*own_name, ast.Expr(bare) if isinstance(bare, ast.Lambda) else bare]
-    module = compile(ast.fix_missing_locations(outer), filename, "exec", dont_inherit=True)
+    module = compile(ast.fix_missing_locations(outer), filename, "exec", node.facts["_flags"], dont_inherit=True)
     return definition, next(each for each in list(sources.nested_codes(module))[2:] if each.co_name == name)

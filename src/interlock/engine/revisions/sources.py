@@ -96,11 +96,11 @@ class Definition:
         """The functions around it, the innermost first."""
         self.globals = global_names(code)
         self.chains = attribute_chains(node)
-        bare = copy.deepcopy(node)
+        bare = copy.copy(node)
         if not isinstance(bare, ast.Lambda):
             bare.decorator_list = []
             if (docstring := ast.get_docstring(bare)) is not None:
-                bare.body[0] = ast.Expr(ast.Constant(docstring))
+                bare.body = [ast.Expr(ast.Constant(docstring)), *bare.body[1:]]
         self.text = ast.unparse(bare)
         self.imports = [
             (statement, alias)
@@ -198,7 +198,7 @@ class Source:
         """Without docstrings, so that rewording one pauses nothing."""
         texts = []
         for node in sorted(self._classes.get(qualname, ()), key=lambda each: each.lineno):
-            bare = copy.deepcopy(node)
+            bare = ast.parse(ast.unparse(node))
             for each in ast.walk(bare):
                 if isinstance(each, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
                     each.body = [line for line in each.body if not _is_remark(line)] or [ast.Pass()]
@@ -280,8 +280,9 @@ def names_in(text: str) -> tuple[set[str], set[tuple[str, ...]]]:
     for node in ast.walk(tree):
         if isinstance(node, ast.AnnAssign):
             tree.body += [ast.Expr(each) for each in quoted(node.annotation)]
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):  # It may be cut out of a function.
-            node.body = [ast.Pass() if isinstance(line, ast.Nonlocal) else line for line in node.body]
+        for _, lines in ast.iter_fields(node):
+            if isinstance(lines, list):  # The text may be cut out of a function, whose variables are not here.
+                lines[:] = [ast.Pass() if isinstance(line, ast.Nonlocal) else line for line in lines]
     code = compile(ast.fix_missing_locations(tree), "<source>", "exec", dont_inherit=True)
     return global_names(code), attribute_chains(tree)
 

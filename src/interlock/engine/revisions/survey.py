@@ -1,5 +1,7 @@
 """Describing live code: the graph of all that a program reaches."""
 
+import __future__
+
 import ast
 import functools
 import sys
@@ -336,7 +338,7 @@ class Survey:
                 )
                 names |= self._members(label, held[label], definition.chains)
         imported, uses, note = self._local_imports(definition, namespace)
-        facts = {"_qualname": fn.__qualname__}
+        facts = {"_qualname": fn.__qualname__, "_flags": fn.__code__.co_flags & __future__.annotations.compiler_flag}
         return Node("function", self._label(namespace), definition.text, names | imported, parts, facts, uses, note)
 
     def _local_imports(
