@@ -324,7 +324,7 @@ class Survey:
         if definition is None:
             names = self._names(namespace, (sources.global_names(fn.__code__), set()))
             parts = self._parts(fn, key, origin, [label for label, part in parts_of(fn).items() if is_code(part)])
-            facts = {"compiled": sources.code_digest(fn.__code__)}
+            facts: dict[str, Any] = {"compiled": sources.code_digest(fn.__code__)}
             return Node("opaque", "", "", names, parts, facts, note=_NO_SOURCE)
         held, parts = parts_of(fn), {}
         names = self._names(namespace, (definition.globals, definition.chains))
