@@ -31,6 +31,16 @@ def test_the_result_alone_is_on_stdout(cli, app, shop):
     assert shop.names == ["a", "b"]
 
 
+def test_a_piped_result_keeps_its_tabs_and_emoji(cli, app):
+    app("""
+        @workflow
+        def echo(words: str) -> str:
+            return words
+    """)
+    words = "a\tb \U0001f469\u200d\U0001f52c\n" + "long " * 100
+    assert cli.run("run", "app.py:echo", words).stdout == words + "\n"
+
+
 def test_json_is_one_value_whatever_the_application_prints(cli, app):
     app("""
         import os

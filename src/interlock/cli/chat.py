@@ -20,7 +20,7 @@ from .foreground import result_lines, stop_lines, try_again
 from .invocation import Exit, Invocation
 from .keyboard import Keyboard
 from .progress import Feed, Progress
-from .screen import prose, table, text, wrapped
+from .screen import Flowing, prose, table, text, wrapped
 from .stopping import Stop, working
 
 _COMMANDS = {
@@ -247,4 +247,4 @@ def _recalled(message: Message) -> Text:
     if message.call:
         arguments = message.call.arguments if isinstance(message.call.arguments, dict) else {}
         return text("· ", views.call(message.call.name, arguments), (f" → {shorten(message.text, 60)}", "dim"), state)
-    return text(prose(message.text, "dim" if message.kind == "summary" else ""), state)
+    return Flowing(text(), text(prose(message.text, "dim" if message.kind == "summary" else ""), state))

@@ -15,7 +15,7 @@ from ..core.transitions import TERMINAL
 from ..evidence.timeline import EventView
 from ..runtime import Runtime
 from . import lookups, views
-from .screen import Screen, prose, text, wrapped
+from .screen import Screen, flowed, prose, text, wrapped
 
 _MOST_LINES_A_TICK = 40
 
@@ -99,19 +99,21 @@ class Progress:
         return events
 
     def _take_chunks(self) -> None:
-        for effect_id, chunk in itertools.chain(*map(self._feed.take, self._members)):
-            self._unfinished[effect_id] = self._unfinished.get(effect_id, "") + chunk
-            self._spoken.setdefault(effect_id, []).append(chunk)
+        chunks = itertools.chain(*map(self._feed.take, self._members))
+        for effect_id, run in itertools.groupby(chunks, lambda chunk: chunk[0]):
+            said = "".join(chunk for _, chunk in run)
+            self._unfinished[effect_id] = self._unfinished.get(effect_id, "") + said
+            self._spoken.setdefault(effect_id, []).append(said)
 
     def _streamed_lines(self, effect_id: str, *, final: bool) -> list[Text]:
         tail = self._unfinished.pop(effect_id, "")
         if final:
-            return self._screen.flowed(tail.removesuffix("\n")) if tail else []
+            return [flowed(tail.removesuffix("\n"))] if tail else []
         cut = tail.rfind("\n")
         if self._live and len(tail) - cut > self._screen.console.width * 12:  # The live part must fit the screen.
             cut = max(cut, tail.rfind(". ") + 1 or tail.rfind(" "))
         self._unfinished[effect_id] = tail[cut + 1 :]
-        return self._screen.flowed(tail[:cut]) if cut >= 0 else []
+        return [flowed(tail[:cut])] if cut >= 0 else []
 
     def _note(self, event: EventView, *, quietly: bool) -> list[Text]:
         member, data, subject = self._members[event.execution_id], event.data, event.subject_id or ""

@@ -36,6 +36,19 @@ def prose(content: str, style: str = "") -> Text:
     return Text(visible(content.replace("\r\n", "\n"), _OF_PROSE), style)
 
 
+class Flowing(Text):
+    """A line that a terminal gets broken between words, and indented. Not for one that holds a command."""
+
+    def __init__(self, head: Text, body: Text, margin: Text | None = None) -> None:
+        whole = text(head, body)
+        super().__init__(whole.plain, spans=whole.spans)
+        self.head, self.body, self.margin = head, body, margin or text(" " * head.cell_len)
+
+
+def flowed(content: str, style: str = "") -> Text:
+    return Flowing(text(), prose(content, style))
+
+
 def wrapped(line: Text) -> Text:
     """For the live part, whose height must be known."""
     line.no_wrap, line.overflow = False, "fold"
@@ -54,16 +67,22 @@ class Screen:
         self.console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
     def line(self, *parts: Part) -> None:
-        self.console.print(text(*parts))
+        self.lines([text(*parts)])
 
     def lines(self, lines: Iterable[Text]) -> None:
-        if listed := list(lines):
-            self.console.print(Text("\n").join(listed))
+        console = self.console
+        if not (listed := list(lines)) or console.quiet:
+            return
+        if console.is_terminal:
+            console.print(Text("\n").join(row for line in listed for row in self._rows(line)))
+        else:  # Rich would turn tabs into spaces, and is slow.
+            print("\n".join(line.plain for line in listed), file=console.file, flush=True)
 
-    def flowed(self, content: str) -> list[Text]:
-        """Prose that a terminal would otherwise break in the middle of words."""
-        whole = prose(content)
-        return list(whole.wrap(self.console, self.console.width)) if self.console.is_terminal else [whole]
+    def _rows(self, line: Text) -> list[Text]:
+        if not isinstance(line, Flowing):
+            return [line]
+        first, *rest = line.body.wrap(self.console, max(20, self.console.width - line.head.cell_len))
+        return [text(line.head, first), *(text(line.margin, row) for row in rest)]
 
     @contextlib.contextmanager
     def live(self) -> Iterator[Live]:

@@ -11,7 +11,7 @@ from ..evidence.snapshots import Snapshot
 from ..evidence.timeline import EventView
 from . import views
 from .advice import Advice
-from .screen import Part, literal, paragraph, table, text
+from .screen import Flowing, Part, literal, paragraph, text
 
 _DIFFERENCE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _INTERRUPTIONS = {
@@ -24,7 +24,7 @@ _ENDINGS = ("effect_succeeded", "effect_failed", "effect_unknown", "effect_not_s
 
 def portrait(snapshot: Snapshot, events: list[EventView], advice: Advice) -> Iterator[Text]:
     yield text((snapshot.program, "bold"), "  ", snapshot.id, "  ", views.status(snapshot.status, snapshot.reason))
-    yield from table([[(name, "dim"), value] for name, value in _facts(snapshot) if value], indent="  ")
+    yield from (Flowing(text((f"  {name:<15}", "dim")), text(value)) for name, value in _facts(snapshot) if value)
     yield text()
     yield from _Timeline(snapshot, events).lines()
     if snapshot.traceback:
@@ -94,7 +94,8 @@ class _Timeline:
                 today = moment[:3]
                 yield text((time.strftime("%Y-%m-%d", moment), "dim"))
             indent = "  " if event.type in ("attempt_started", "execution_created") else "    "
-            yield text((time.strftime("%H:%M:%S", moment), "dim"), indent, *parts)
+            head = text((time.strftime("%H:%M:%S", moment), "dim"), indent)
+            yield Flowing(head, text(*parts))
 
     def _describe(self, event: EventView) -> list[Part]:
         data = event.data
@@ -114,8 +115,9 @@ class _Timeline:
                 return ["■ ", views.status(data["status"], data["reason"])]
             case "wait_settled" if data["kind"] in FOR_PEOPLE and data["state"] in ("expired", "closed"):
                 return [f"{data['kind']} {data['state']} with no answer"]
-            case "command_accepted" if event.source != "recovery" and data["kind"] != "resolve":
-                receipt = self._receipts[data["command"]]
+            case "command_accepted" if data["kind"] != "resolve":
+                if (receipt := self._receipts[data["command"]]).source == "recovery":
+                    return []
                 said = [literal(value, 100) for value in receipt.payload.values() if value not in (None, False)]
                 state = receipt.state + (f": {receipt.code}" if receipt.code else "")
                 words = " ".join([receipt.kind, *said])

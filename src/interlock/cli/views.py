@@ -14,7 +14,7 @@ from ..evidence.snapshots import Snapshot
 from ..evidence.usage import BudgetView
 from ..evidence.waits import WaitView
 from .advice import Advice
-from .screen import Part, literal, paragraph, table, text
+from .screen import Flowing, Part, literal, paragraph, table, text
 
 _STATUS_STYLES = {"completed": "green", "failed": "red", "waiting": "yellow", "paused": "yellow", "cancelled": "dim"}
 MARKS = {
@@ -78,22 +78,31 @@ def wait_card(wait: WaitView, advice: Advice, *, in_place: bool = False) -> Iter
     about = f"{wait.id} · {' > '.join(wait.origin)} · {ago(wait.opened_at)}"
     bar = text(("│ ", "yellow"))
     yield text(("┌ ", "yellow"), (title.capitalize(), "bold yellow"), "  ", (about, "dim"))
-    body = paragraph(wait.prompt, style="bold")
-    body += table([((name, "cyan"), literal(value)) for name, value in wait.arguments.items()], indent="  ")
-    body += [line for note in wait.notes for line in paragraph(note)]
-    if wait.late_result is not None:
-        body.append(text("It returned ", literal(wait.late_result)))
-    if wait.automatic:
-        body.append(text("Its reconciler is due to check it, when a worker runs."))
-    elif wait.due_at is not None:
-        body.append(text(f"It expires in {duration(wait.due_at - time.time())}."))
-    if wait.live:
-        body.append(text("A running step asks this. It can be answered only while its worker lives."))
+
+    def said(content: str, style: str = "") -> Iterator[Text]:
+        return (Flowing(bar, line, bar) for line in paragraph(content, style=style))
+
+    yield from said(wait.prompt, "bold")
+    arguments = table([((name, "cyan"), literal(value)) for name, value in wait.arguments.items()], indent="  ")
+    yield from (text(bar, line) for line in arguments)
+    for note in _notes(wait):
+        yield from said(note)
     if not in_place:
-        body += _answer_shape(wait)
-        body += [text(("$ ", "dim"), (advice.complete(line), "cyan")) for line in wait.commands]
-    yield from (text(bar, line) for line in body)
+        yield from (text(bar, line) for line in _answer_shape(wait))
+        yield from (text(bar, ("$ ", "dim"), (advice.complete(line), "cyan")) for line in wait.commands)
     yield text(("└", "yellow"))
+
+
+def _notes(wait: WaitView) -> Iterator[str]:
+    yield from wait.notes
+    if wait.late_result is not None:
+        yield f"It returned {literal(wait.late_result)}"
+    if wait.automatic:
+        yield "Its reconciler is due to check it, when a worker runs."
+    elif wait.due_at is not None:
+        yield f"It expires in {duration(wait.due_at - time.time())}."
+    if wait.live:
+        yield "A running step asks this. It can be answered only while its worker lives."
 
 
 def _answer_shape(wait: WaitView) -> list[Text]:

@@ -16,7 +16,7 @@ def visible(text: str, keep: str = "") -> str:
     """Spells out every control or invisible character but those in `keep`."""
     if text.isascii() and text.isprintable():
         return text
-    return "".join(c if c in keep or not _hidden(c) else c.encode("unicode_escape").decode() for c in text)
+    return text.translate({ord(c): c.encode("unicode_escape").decode() for c in set(text) - set(keep) if _hidden(c)})
 
 
 def _hidden(character: str) -> bool:

@@ -17,7 +17,7 @@ from ...runtime import Runtime
 from .. import views
 from ..invocation import Exit, Invocation
 from ..keyboard import Keyboard
-from ..screen import Part, prose, table, text
+from ..screen import Flowing, Part, prose, table, text
 
 _VOICES = {"customer": "blue", "agent": "magenta", "tool": "magenta", "shop": "green", "interlock": "cyan"}
 _MARGIN = 13
@@ -111,12 +111,7 @@ class _Narrator:
 
     def _speak(self, who: str, what: Text) -> None:
         self._let_read(1)
-        lines = (
-            what.wrap(self._console, max(20, self._console.width - _MARGIN))
-            if self._console.is_terminal
-            else what.split()
-        )
-        self._cli.out.lines(text(self._voice("" if index else who), line) for index, line in enumerate(lines))
+        self._cli.out.lines([Flowing(text(self._voice(who)), what)])
 
     def _voice(self, who: str) -> Part:
         return f"  {who}".ljust(_MARGIN), _VOICES.get(who, "dim")
