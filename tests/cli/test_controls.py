@@ -134,3 +134,23 @@ def test_activity_puts_what_needs_a_person_first(cli, app):
     assert sorted(order, key=cli.run("activity").stdout.index) == order
     assert [each["id"] for each in cli.json("ls", "--status", "queued")] == [queued]
     assert "more than these 2" in cli.run("ls", "--limit", "2").stderr
+
+
+def test_show_gives_the_code_difference_and_code_chooses(cli, app, shop, work):
+    source = """
+        @workflow
+        def greeting() -> str:
+            ask("Ready?")
+            return {!r}
+    """
+    app(source.format("[old]"))
+    waiting = [cli.json("run", "app.py:greeting", code=3) for _ in range(2)]
+    app(source.format("[new]"))
+    work()
+    changed = [line for line in cli.run("show", waiting[0]["id"]).stdout.splitlines() if "return" in line]
+    assert [(line[0], line[-6:-1]) for line in changed] == [("-", "[old]"), ("+", "[new]")]
+    for snapshot, choice in zip(waiting, ["keep", "latest"], strict=True):
+        cli.run("code", snapshot["id"], choice)
+        cli.run("answer", snapshot["waits"][0]["id"], "yes")
+    work()
+    assert [each["result"] for each in cli.json("ls")] == ["[new]", "[old]"]

@@ -164,7 +164,7 @@ class Dialog:
         self, question: str, choices: Sequence[str], meanings: Mapping[str, str] = {}, refusal: str | None = None
     ) -> str:
         choices = [*choices, "later"]
-        self._screen.lines(text((f"  {choice:<8}", "cyan"), (meaning, "dim")) for choice, meaning in meanings.items())
+        self._screen.lines(text((f"  {choice:<9}", "cyan"), (meaning, "dim")) for choice, meaning in meanings.items())
         while True:
             typed = self._read(f"{question} [{'/'.join(choices)}]", skippable=False).strip().lower()
             match [choice for choice in choices if typed and choice.startswith(typed)]:
