@@ -4,49 +4,127 @@ import argparse
 import json
 import os
 import platform
+import re
+import sqlite3
+import subprocess
+import sys
+import time
 from pathlib import Path
 
-from harness import BENCH, SCRATCH, interleave
-from workloads import WORKLOADS, Rows
+import apsw
+import chart
+import report
+from harness import BENCH, SCRATCH, Harness, progress
+from lineup import STORES
+from workloads import WORKLOADS, Heat
+
+DOCS = BENCH.parent / "docs"
+FIGURES = re.compile(r"(?s)(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)")
 
 
 def main() -> None:
+    arguments = _arguments()
+    results = json.loads(arguments.samples.read_text()) if arguments.samples.exists() else {}
+    fresh = results if arguments.report else _measure(arguments, results)
+    print(report.markdown(fresh))
+    arguments.samples.with_suffix(".svg").write_text(chart.svg(results))
+    progress(f"The samples are in {arguments.samples}, and the chart is beside them.")
+    if failures := report.failures(fresh):
+        sys.exit("\n".join(failures))
+    if arguments.publish:
+        _publish(results, arguments.publish)
+
+
+def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; by default all")
-    parser.add_argument("--rounds", type=_count, default=7)
-    parser.add_argument("--size", type=_count, help="in place of each workload's own")
-    parser.add_argument("--stores", type=Path, default=SCRATCH / "stores", help="a folder on the disk to measure")
-    parser.add_argument("--samples", type=Path, help="also writes every sample to this JSON file")
+    add = parser.add_argument
+    add("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; by default all")
+    add("--store", choices=STORES, help="by default both")
+    add("--rounds", type=_positive(int), help="in place of each workload's own number")
+    add("--scale", type=_positive(float), default=1.0, help="multiplies the sizes; targets are judged only at 1")
+    add("--only", metavar="TEXT", action="append", help="contenders whose label has this text, such as Interlock")
+    add("--disk", type=Path, default=Path("/var/tmp"), help="a folder on the disk to measure (default: %(default)s)")
+    add("--samples", type=Path, default=SCRATCH / "samples.json", help="a run replaces its own workloads in this file")
+    add("--report", action="store_true", help="measures nothing, and reports from the saved samples")
+    add("--publish", type=Path, nargs="?", const=DOCS, metavar="DOCS", help="rewrites the docs' figures and chart")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.workloads if name not in WORKLOADS]:
         parser.error(f"there is no workload {unknown[0]!r}; choose from {', '.join(WORKLOADS)}")
+    if not arguments.disk.is_dir():
+        parser.error(f"--disk {arguments.disk} is not a folder")
+    if arguments.report and not arguments.samples.exists():
+        parser.error(f"there are no samples in {arguments.samples}; run without --report first")
+    return arguments
 
-    peers = [file.read_text().split()[0] for file in sorted((BENCH / "requirements").glob("*.txt"))]
-    print(
-        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} at the "
-        f"start, Python {platform.python_version()}, {', '.join(peers)}, {arguments.rounds} rounds"
+
+def _positive(kind: type):
+    def positive(text: str):
+        if not 0 < kind(text) < float("inf"):
+            raise ValueError
+        return kind(text)
+
+    positive.__name__ = f"positive {kind.__name__}"
+    return positive
+
+
+def _measure(arguments: argparse.Namespace, results: dict) -> dict:
+    """Returns this run's results, and saves them among the earlier ones as each is taken."""
+    fresh: dict[str, dict] = {}
+    arguments.samples.parent.mkdir(parents=True, exist_ok=True)
+    machine = _machine(arguments.disk)
+    with Harness(arguments.disk.resolve()) as harness:
+        for name in arguments.workloads or WORKLOADS:
+            workload = WORKLOADS[name]
+            for store in ([arguments.store] if arguments.store else STORES) if workload.needs_store else ["none"]:
+                wanted = [text.lower() for text in arguments.only or [""]]
+                playing = [each for each in workload.contenders(store) if any(t in each.label.lower() for t in wanted)]
+                if not playing:
+                    continue
+                size, rounds = max(1, round(workload.size * arguments.scale)), arguments.rounds or workload.rounds
+                result = {"size": size, "full_size": size == workload.size, "machine": machine}
+                result |= {"date": time.strftime("%Y-%m-%d"), "load": os.getloadavg()[0]}
+                result["whole_lineup"] = playing == workload.contenders(store)
+                if store == "postgres":
+                    result["server"] = harness.postgres.execute("show server_version")[0][0].split()[0]
+                heat = Heat(harness, name, store, playing, size, arguments.scale, rounds)
+                workload.take(heat)
+                for each in (fresh, results):
+                    each.setdefault(name, {})[store] = result | {"rows": heat.rows}
+                arguments.samples.write_text(json.dumps(results, indent=1))
+    if not fresh:
+        sys.exit("No contender's label has the text of --only.")
+    return fresh
+
+
+def _machine(disk: Path) -> str:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    file_system = subprocess.check_output(["df", "--output=fstype", disk], text=True).split()[-1]
+    if file_system in ("tmpfs", "ramfs"):
+        progress(f"Warning: {disk} is in memory, where a flush costs nothing. Name a real disk with --disk.")
+    peers = []
+    for file in sorted((BENCH / "requirements").glob("*.txt")):
+        heading, *pins = file.read_text().splitlines()
+        peers += [pin.replace("==", " ") for pin in pins if pin.partition("==")[0] in heading.split()]
+    return (
+        f"{processor[1] if processor else platform.machine()}, {os.cpu_count()} cores, {memory:.0f} GB, Linux, "
+        f"{file_system}, Python {platform.python_version()}, SQLite {apsw.sqlite_lib_version()} for Interlock and "
+        f"{sqlite3.sqlite_version} for the peers. Peers: {', '.join(peers)}."
     )
-    everything = {}
-    for name in arguments.workloads or WORKLOADS:
-        workload = WORKLOADS[name]
-        size, rounds = arguments.size or workload.size, arguments.rounds if workload.timed else 1
-        print(f"\n### {workload.title.format(size=size)}\n", flush=True)
-        everything[name] = interleave(workload.contenders, name, size, rounds, arguments.stores.resolve())
-        print(_markdown(workload.table(everything[name])), flush=True)
-    if arguments.samples:
-        arguments.samples.write_text(json.dumps(everything, indent=1))
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
-    return int(text)
-
-
-def _markdown(rows: Rows) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+def _publish(results: dict, docs: Path) -> None:
+    if failures := report.failures(results):
+        sys.exit("\n".join(["Nothing was published, because the saved samples hold failures.", *failures]))
+    page, figures = (
+        docs / "benchmarks.md",
+        f"\n![Chart of the figures](benchmarks.svg)\n\n{report.markdown(results)}\n\n",
+    )
+    text, found = FIGURES.subn(lambda _: figures, page.read_text())
+    if not found:
+        sys.exit(f"{page} lacks the comments `figures` and `end of figures`, between which the figures go.")
+    page.write_text(text)
+    (docs / "benchmarks.svg").write_text(chart.svg(results))
 
 
 if __name__ == "__main__":

@@ -1,83 +1,158 @@
-"""What is measured, on whom, and how each table is worked out."""
+"""Takes the samples of one workload on one store, in interleaved rounds."""
 
+import os
+import subprocess
+import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
-from statistics import median
 
-from harness import Contender
+import crashes
+import lineup
+from harness import Failed, Harness, progress, python_of, variables
+from lineup import Contender
 
-Samples = dict[str, list[dict]]
-Rows = list[list[str]]
-
-
-def _dbos(label: str, **pragmas: str) -> Contender:
-    return Contender(label, "on_dbos.py", tuple(pragmas.items()), "dbos")
-
-
-INTERLOCK = Contender("Interlock", "on_interlock.py")
-DISK = Contender("Bare disk flush", "on_disk.py")
-DBOS_DEFAULT = _dbos("DBOS, its defaults")
-DBOS_FLUSHED = _dbos("DBOS, WAL, flushed", journal_mode="wal", synchronous="full")
-DBOS_UNFLUSHED = _dbos("DBOS, WAL, not flushed", journal_mode="wal", synchronous="normal")
+FINALISTS = 3
+IDLE_SECONDS = 3
+PEERS_SHARE_OF_KILLS = 0.1
 
 
-def rates(samples: Samples) -> Rows:
-    """A ratio is taken within each round, where both sides met the same machine."""
-    rows = [["", "Per second, median", "Lowest to highest", "Interlock's ratio to it"]]
-    ours = [sample["per_second"] for sample in samples[INTERLOCK.label]]
-    for label, taken in samples.items():
-        theirs = [sample["per_second"] for sample in taken]
-        ratios = [our / their for our, their in zip(ours, theirs, strict=True)]
-        ratio = "" if label == INTERLOCK.label else f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        rows.append([label, f"{median(theirs):,.0f}", f"{min(theirs):,.0f} to {max(theirs):,.0f}", ratio])
-    return rows
+@dataclass
+class Heat:
+    """One workload on one store. `rows` gathers what is saved, by contender."""
+
+    harness: Harness
+    name: str
+    store: str
+    contenders: list[Contender]
+    size: int
+    scale: float
+    rounds: int
+
+    def __post_init__(self) -> None:
+        self.rows = {each.label: {"role": each.role, "samples": []} for each in self.contenders}
+
+    def each(self, stage: str, work: Callable[[Contender], object], contenders: list[Contender] | None = None) -> None:
+        """A contender that fails is reported and left out from then on. The others go on."""
+        for contender in self.contenders if contenders is None else contenders:
+            row, started = self.rows[contender.label], time.monotonic()
+            if "error" not in row:
+                try:
+                    work(contender)
+                except Failed as failure:
+                    row["error"] = str(failure)
+                outcome = "FAILED" if "error" in row else f"{time.monotonic() - started:.1f} s"
+                progress(f"{self.name}, {self.store}, {stage}: {contender.label}: {outcome}")
+
+    def _outrun(self, contender: Contender) -> bool:
+        """Of the many ways to run peers concurrently, only the fastest of the first round go on."""
+        if self.name != "concurrent" or contender.role != "peer":
+            return False
+        peers = {label: row["samples"] for label, row in self.rows.items() if row["role"] == "peer" and row["samples"]}
+        return contender.label not in sorted(peers, key=lambda label: -peers[label][0]["per_second"])[:FINALISTS]
+
+    def interleave(self, take: Callable[[Contender], dict]) -> None:
+        """Each round starts with another contender, so that a drift in the machine favours none."""
+        for number in range(self.rounds):
+            playing = [each for each in self.contenders if number == 0 or not (each.once or self._outrun(each))]
+            first = number * len(playing) // self.rounds
+            self.each(
+                f"round {number + 1} of {self.rounds}",
+                lambda contender: self.rows[contender.label]["samples"].append(take(contender)),
+                playing[first:] + playing[:first],
+            )
 
 
-def latencies(samples: Samples) -> Rows:
-    rows = [["", "Median, ms", "95th percentile", "Lowest to highest"]]
-    for label, taken in samples.items():
-        times = sorted(1000 * seconds for sample in taken for seconds in sample["seconds"])
-        high = times[int(0.95 * len(times))]
-        rows.append([label, f"{median(times):.1f}", f"{high:.1f}", f"{times[0]:.1f} to {times[-1]:.1f}"])
-    return rows
+def on_new_stores(heat: Heat) -> None:
+    def take(contender: Contender) -> dict:
+        with heat.harness.store(heat.store) as store:
+            return heat.harness.sample(contender, heat.name, store, size=heat.size)
+
+    heat.interleave(take)
 
 
-def growth(samples: Samples) -> Rows:
-    """Growth is linear where the bytes per turn stay level."""
-    rows = [["", "Turns", "Store, bytes", "Bytes per turn", "Times the text"]]
-    for label, [sample] in samples.items():
-        for turns, stored, text in sample["sizes"]:
-            rows.append([label, str(turns), f"{stored:,}", f"{stored / turns:,.0f}", f"{stored / text:.2f}"])
-    return rows
+def with_flushes(heat: Heat) -> None:
+    def count(contender: Contender) -> None:
+        _, setting_up = heat.harness.flushes(contender, heat.name, heat.store, 0)
+        size = heat.size if contender.role == "ours" else max(1, heat.size // 8)
+        steps, flushes = heat.harness.flushes(contender, heat.name, heat.store, size)
+        heat.rows[contender.label]["flushes_per_step"] = max(0, flushes - setting_up) / steps
+
+    on_new_stores(heat)
+    heat.each("counting flushes", count)
+
+
+def recovery(heat: Heat) -> None:
+    harness, interrupted = heat.harness, {}
+
+    def interrupt(contender: Contender) -> None:
+        store = interrupted[contender.label] = stores.enter_context(harness.store(heat.store))
+        unflushed = {"flush": False} if contender.role == "peer" else {}  # Only to fill the store sooner.
+        harness.start(contender, "interrupt", store, size=heat.size, **unflushed).result()
+
+    def take(contender: Contender) -> dict:
+        with harness.store(heat.store, copy_of=interrupted[contender.label]) as store:
+            return harness.sample(contender, "recover", store, size=heat.size)
+
+    with ExitStack() as stores:
+        heat.each("filling", interrupt)
+        heat.interleave(take)
+
+
+def _on_filled_stores(heat: Heat, fill: str, drill: str, **arguments: float) -> None:
+    harness = heat.harness
+    with ExitStack() as stack:
+        stores = {each.label: stack.enter_context(harness.store(heat.store)) for each in heat.contenders}
+        heat.each("filling", lambda each: harness.sample(each, fill, stores[each.label], size=heat.size))
+        os.sync()
+        heat.interleave(lambda each: harness.sample(each, drill, stores[each.label], size=heat.size, **arguments))
+
+
+def large(heat: Heat) -> None:
+    _on_filled_stores(heat, "fill_with_effects", "pages")
+
+
+def waiting(heat: Heat) -> None:
+    _on_filled_stores(heat, "fill_with_waits", "idle", seconds=IDLE_SECONDS * max(0.05, heat.scale))
+
+
+def imports(heat: Heat) -> None:
+    def take(contender: Contender) -> dict:
+        statement = contender.options["statement"]
+        program = f"from time import perf_counter as now; at = now(); {statement}; print(now() - at)"
+        seconds = subprocess.check_output([python_of(contender.environment), "-I", "-c", program], env=variables())
+        return {"ms": 1000 * float(seconds)}
+
+    heat.each("warming up", take)
+    heat.interleave(take)
+
+
+def kills(heat: Heat) -> None:
+    def take(contender: Contender) -> None:
+        count = heat.size if contender.role == "ours" else max(1, round(heat.size * PEERS_SHARE_OF_KILLS))
+        heat.rows[contender.label]["samples"] = crashes.kill_many(heat.harness, contender, heat.store, count)
+
+    heat.each("killing", take)
 
 
 @dataclass(frozen=True)
 class Workload:
-    title: str
     size: int
-    contenders: list[Contender]
-    table: Callable[[Samples], Rows]
-    timed: bool = True
-    """One round is enough for a figure that does not depend on time."""
+    rounds: int
+    contenders: Callable[[str], list[Contender]]
+    take: Callable[[Heat], None] = on_new_stores
+    needs_store: bool = True
 
 
 WORKLOADS = {
-    "queries": Workload(
-        "{size:,} queries in sequence", 1000, [INTERLOCK, DBOS_UNFLUSHED, DBOS_FLUSHED, DBOS_DEFAULT], rates
-    ),
-    "mutations": Workload(
-        "{size:,} mutations in sequence, with a flush for each",
-        1000,
-        [INTERLOCK, DBOS_FLUSHED, DBOS_DEFAULT, DISK],
-        rates,
-    ),
-    "conversation": Workload(
-        "The store of a conversation of up to {size:,} turns, 2 KB of text each", 200, [INTERLOCK], growth, timed=False
-    ),
-    "commands": Workload(
-        "From a command to the next step in an idle worker of another process, {size:,} times a round",
-        20,
-        [INTERLOCK],
-        latencies,
-    ),
+    "sequence": Workload(1000, 3, lineup.sequence, with_flushes),
+    "concurrent": Workload(200, 3, lineup.concurrent, with_flushes),
+    "latency": Workload(100, 3, lineup.latency),
+    "agent": Workload(500, 2, lineup.agent),
+    "recovery": Workload(10_000, 2, lineup.recovery, recovery),
+    "import": Workload(1, 5, lineup.imports, imports, needs_store=False),
+    "waiting": Workload(100_000, 2, lambda store: [lineup.ALONE, lineup.FEW], waiting),
+    "large": Workload(1_000_000, 3, lambda store: [lineup.ALONE, lineup.SMALL], large),
+    "commands": Workload(20, 2, lambda store: [lineup.ALONE]),
+    "crashes": Workload(300, 1, lineup.crashes, kills),
 }

@@ -1,26 +1,41 @@
-"""What every contender's script shares. It needs only the standard library."""
+"""How the harness calls a contender. It needs only the standard library."""
 
 import json
+import os
+import socketserver
 import sys
-import time
+import threading
+import traceback
 from collections.abc import Callable
 
-WARM_UP_STEPS = 50
 
+def serve(**drills: Callable[..., dict]) -> None:
+    """Forks for each request, so that every sample has a process of its own and none pays for the imports."""
 
-def serve(*workloads: Callable[..., dict]) -> None:
-    """Runs the workload that the harness asks for, in the working directory, and prints its sample."""
-    request = json.loads(sys.argv[1])
-    workload = {each.__name__: each for each in workloads}[request.pop("workload")]
-    print(json.dumps(workload(**request)))
+    class Request(socketserver.StreamRequestHandler):
+        def handle(self) -> None:
+            request = json.loads(self.rfile.readline())
+            os.chdir(request.pop("folder"))
+            os.environ["XDG_STATE_HOME"] = os.getcwd()  # noqa: PTH109
+            self.send(os.getpid())
+            threading.Thread(target=self.end_with_harness, daemon=True).start()
+            try:
+                self.send(drills[request.pop("drill")](**request))
+            except BaseException:
+                self.send({"error": traceback.format_exc()})
+            os._exit(0)
 
+        def send(self, value: object) -> None:
+            self.wfile.write(json.dumps(value).encode() + b"\n")
 
-def steps_per_second(run: Callable[[int], int], size: int) -> dict:
-    """`run(n)` starts a workflow whose n steps return 0 to n - 1, waits for it, and returns their sum."""
-    run(WARM_UP_STEPS)
-    started = time.perf_counter()
-    total = run(size)
-    seconds = time.perf_counter() - started
-    if total != sum(range(size)):
-        sys.exit(f"The workflow returned {total}, so it did not do its work.")
-    return {"per_second": size / seconds}
+        def end_with_harness(self) -> None:
+            self.connection.recv(1)
+            os._exit(1)
+
+    class Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
+        pass
+
+    with Server(sys.argv[1], Request) as server:
+        print("ready", flush=True)
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        server.serve_forever()

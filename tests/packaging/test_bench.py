@@ -2,26 +2,79 @@
 
 import json
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
 BENCH = Path(__file__).parents[2] / "bench"
+PAGE = "Before.\n<!-- figures -->\nOld figures.\n<!-- end of figures -->\nAfter.\n"
 
 
-def test_it_prints_a_table_for_each_workload(processes, tmp_path):
-    options = ("--rounds", "2", "--size", "2", "--stores", "stores", "--samples", "samples.json")
-    run = processes.run(BENCH / "run.py", "conversation", "commands", *options)
+@pytest.fixture
+def bench(processes, tmp_path):
+    return lambda *options: processes.run(BENCH / "run.py", "--samples", "samples.json", "--disk", tmp_path, *options)
+
+
+def saved(**rows):
+    return {
+        "size": 100,
+        "full_size": True,
+        "whole_lineup": True,
+        "machine": "A box.",
+        "date": "",
+        "load": 0,
+        "rows": rows,
+    }
+
+
+def row(role, measure, *values):
+    return {"role": role, "samples": [{measure: value} for value in values]}
+
+
+def cells(report, first):
+    lines = [[cell.strip() for cell in line.split("|")[1:-1]] for line in report.splitlines()]
+    return [line[1:] for line in lines if line[:1] == [first]]
+
+
+def test_interlock_goes_through_the_workloads(bench, tmp_path):
+    workloads = ("latency", "recovery", "waiting", "large", "commands", "crashes")
+    run = bench(*workloads, "--only", "interlock", "--store", "sqlite", "--rounds", "1", "--scale", "0.005")
     assert run.returncode == 0, run.stderr
-    assert (run.stdout.count("\n### "), run.stdout.count("\n| Interlock")) == (2, 3)
-    samples = json.loads((tmp_path / "samples.json").read_text())
-    assert [len(sample["seconds"]) for sample in samples["commands"]["Interlock"]] == [2, 2]
+    assert run.stdout.count("\n### ") == len(workloads) + 1
+    assert cells(run.stdout, "Interlock, with a reconciler") == [["2", "0", "0", "0", "2", ""]]
+    assert "| met" not in run.stdout
+    assert bench("--report").stdout == run.stdout
+    assert not [*tmp_path.glob("interlock-bench-*")]
 
 
-@pytest.mark.parametrize(
-    ("script", "workload"),
-    [("on_interlock.py", "queries"), ("on_interlock.py", "mutations"), ("on_disk.py", "mutations")],
-)
-def test_a_contender_reports_a_rate(processes, script, workload):
-    run = processes.run(BENCH / "contenders" / script, json.dumps({"workload": workload, "size": 5}))
-    assert run.returncode == 0, run.stderr
-    assert list(json.loads(run.stdout)) == ["per_second"]
+def test_a_target_is_judged_against_the_best_peer_that_flushes(bench, tmp_path):
+    def latency(ours):
+        return saved(
+            Interlock=row("ours", "ms", ours, ours, 100),
+            Slow=row("peer", "ms", 50, 50, 50),
+            Quick=row("peer", "ms", 6, 6, 6),
+            Unflushed=row("aside", "ms", 1),
+        )
+
+    (tmp_path / "samples.json").write_text(json.dumps({"latency": {"sqlite": latency(2.4), "postgres": latency(2.4)}}))
+    (tmp_path / "benchmarks.md").write_text(PAGE)
+    run = bench("--report", "--publish", tmp_path)
+    assert cells(run.stdout, "Start to result") == [
+        ["SQLite", "3x the best peer", "2.50x (Quick)", "**not met**"],
+        ["PostgreSQL", "2x the best peer", "2.50x (Quick)", "met"],
+    ]
+    page = (tmp_path / "benchmarks.md").read_text()
+    assert page.startswith("Before.") and page.endswith("After.\n") and run.stdout in page and "Old" not in page
+    labels = {text.strip() for text in ElementTree.parse(tmp_path / "benchmarks.svg").getroot().itertext()}
+    assert {"Interlock", "Quick", "2.40"} <= labels and "Unflushed" not in labels
+
+
+def test_a_failed_contender_is_neither_beaten_nor_published(bench, tmp_path):
+    broken = {"role": "peer", "samples": [], "error": "It gave a wrong sum."}
+    result = saved(Interlock=row("ours", "ms", 1), Slow=row("peer", "ms", 50), Quick=broken)
+    (tmp_path / "samples.json").write_text(json.dumps({"latency": {"sqlite": result}}))
+    (tmp_path / "benchmarks.md").write_text(PAGE)
+    run = bench("--report", "--publish", tmp_path)
+    assert run.returncode == 1 and "Quick failed at latency (sqlite): It gave a wrong sum." in run.stderr
+    assert cells(run.stdout, "Start to result")[0][-1] == "not judged"
+    assert (tmp_path / "benchmarks.md").read_text() == PAGE

@@ -1,0 +1,132 @@
+"""The saved samples as Markdown."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
+
+from figures import Figures, crash_totals, number
+from lineup import INTERLOCK, MUTATIONS, QUERIES, STORES
+from targets import TARGETS
+
+Rows = list[list[str]]
+
+
+def _spread(values: list[float]) -> str:
+    extremes = f" ({number(min(values))} to {number(max(values))})" if len(values) > 1 else ""
+    return number(median(values)) + extremes
+
+
+def _race(result: dict, measure: str, unit: str, ours: str = INTERLOCK.label) -> Rows:
+    figures, rows = Figures(result, measure, ours), []
+    for label in figures.ranked():
+        row, compared = figures.rows[label], label != ours and ours in figures.rows
+        note = " (best peer)" if [label] == figures.peers()[:1] else " (outside the ratio)" * (row["role"] == "aside")
+        cells = {
+            "": f"**{label}**" if label == ours else label + note,
+            unit: _spread(figures.values(label)),
+            "Interlock is this many times as fast": _spread(figures.ratios(label)) if compared else "",
+            "Rounds": str(len(row["samples"])),
+        }
+        if "flushes_per_step" in row:
+            cells["Flushes per step"] = f"{row['flushes_per_step']:.2f}"
+        if "times_payload" in row["samples"][0]:
+            cells["Store over payload"] = number(Figures(result, "times_payload").median(label))
+        rows = [*(rows or [[*cells]]), [*cells.values()]]
+    return rows
+
+
+def _columns(result: dict, **headings: str) -> Rows:
+    columns = [Figures(result, measure) for measure in headings]
+    rows = [[label, *(_spread(column.values(label)) for column in columns)] for label in columns[0].rows]
+    return [["", *headings.values()], *rows]
+
+
+def _crashes(result: dict) -> Rows:
+    rows = [["", "Kills", "Duplicated", "Lost", "Left unpaid", "Finished", "The other workflows"]]
+    for label, row in result["rows"].items():
+        if "error" not in row:
+            others = Counter(trial["status"] for trial in row["samples"] if trial["status"] != "finished")
+            ends = ", ".join(f"{count} `{status}`" for status, count in others.items())
+            rows.append([label, *(f"{total:,}" for total in crash_totals(row["samples"]).values()), ends])
+    return rows
+
+
+_rates = partial(_race, measure="per_second", unit="Steps per second")
+_times = partial(_race, measure="ms", unit="ms")
+TABLES = [
+    ("sequence", "{:,} queries in sequence", partial(_rates, ours=QUERIES.label)),
+    ("sequence", "{:,} mutations in sequence", partial(_rates, ours=MUTATIONS.label)),
+    ("concurrent", "{:,} concurrent workflows of 10 mutations", _rates),
+    ("latency", "Start to result of a one-step workflow, median of {:,}", _times),
+    ("agent", "An agent of {:,} turns", partial(_times, unit="ms per turn")),
+    ("recovery", "Recovery of {:,} finished steps", _times),
+    ("import", "Import", _times),
+    (
+        "waiting",
+        "A worker beside {:,} waiting executions",
+        partial(_columns, megabytes="Resident MB", threads="Threads", percent="Percent of a core"),
+    ),
+    (
+        "large",
+        "A store of {:,} effects",
+        partial(_columns, ls="ls, ms", inbox="inbox, ms", activity="activity, ms", claim="Claim, ms"),
+    ),
+    ("commands", "From a command to the next step, {:,} times", partial(_columns, ms="Median, ms", slowest="Slowest")),
+    ("crashes", "Kills during 20 payments", _crashes),
+]
+
+
+def _targets(results: dict) -> Rows:
+    rows = [["Work", "Store", "Target", "Reached", ""]]
+    for target in TARGETS:
+        if result := results.get(target.workload, {}).get(target.store):
+            try:
+                reached, met = target.judge(result)
+            except LookupError:
+                reached, met = "a contender is missing", None
+            verdict = "met" if met else "**not met**"
+            if met is None or any("error" in row for row in result["rows"].values()):
+                verdict = "not judged"
+            elif not (result["full_size"] and result["whole_lineup"]):
+                verdict = "not judged: a partial run"
+            rows.append([target.work, STORES.get(target.store, ""), target.goal, reached, verdict])
+    return rows
+
+
+def _table(rows: Rows) -> str:
+    if len(rows) < 2:
+        return "There are no figures."
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+
+
+def _conditions(results: dict) -> Iterator[str]:
+    taken = [result for stores in results.values() for result in stores.values()]
+    for machine in dict.fromkeys(result["machine"] for result in taken):
+        there = [result for result in taken if result["machine"] == machine]
+        dates = " and ".join(sorted({result["date"] for result in there}))
+        servers = "".join({f" PostgreSQL {result['server']}." for result in there if "server" in result})
+        load = max(result["load"] for result in there)
+        yield f"Measured on {dates}, at a load average of up to {load:.1f}: {machine}{servers}"
+
+
+def markdown(results: dict) -> str:
+    parts = [*_conditions(results), "A figure is the median of the rounds, with the lowest and highest in brackets."]
+    for workload, title, table in TABLES:
+        for store, result in results.get(workload, {}).items():
+            where = f", on {STORES[store]}" if store in STORES else ""
+            parts += [f"### {title.format(result['size'])}{where}", _table(table(result))]
+    legend = "`2x` is twice as fast: twice the rate, or half the time."
+    return "\n\n".join([*parts, "### Targets", legend, _table(_targets(results))])
+
+
+def failures(results: dict) -> list[str]:
+    return [
+        f"{label} failed at {workload} ({store}): {row['error']}"
+        for workload, stores in results.items()
+        for store, result in stores.items()
+        for label, row in result["rows"].items()
+        if "error" in row
+    ]

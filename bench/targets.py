@@ -1,0 +1,101 @@
+"""The project's targets, each judged from the samples."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from figures import Figures, crash_totals, number
+from lineup import BARE, DBOS, FEW, GRAPH, INTERLOCK, MUTATIONS, QUERIES, RECONCILED, SMALL
+
+Verdict = tuple[str, bool]
+
+
+class Target(NamedTuple):
+    workload: str
+    store: str
+    work: str
+    goal: str
+    judge: Callable[[dict], Verdict]
+    """Raises `LookupError` if a contender that it needs did not run."""
+
+
+def _faster(result: dict, times: float, measure: str, ours: str = INTERLOCK.label, than: str = "") -> Verdict:
+    figures = Figures(result, measure, ours)
+    than = than or figures.peers()[0]
+    return f"{figures.ratio(than):.2f}x ({than})", figures.ratio(than) >= times
+
+
+def _queries(result: dict, times: float) -> Verdict:
+    """Interlock does not flush a query, so the reader is also told how a peer does without."""
+    reached, met = _faster(result, times, "per_second", QUERIES.label)
+    figures = Figures(result, "per_second", QUERIES.label)
+    unflushed = [label for label in figures.ranked() if label.endswith("not flushed")]
+    return "; ".join([reached, *(f"{figures.ratio(label):.2f}x ({label})" for label in unflushed[:1])]), met
+
+
+def _recovery(result: dict) -> Verdict:
+    reached, met = _faster(result, 1, "ms")
+    best, *others = Figures(result, "ms").peers()
+    if best == GRAPH.label and others:
+        reached += f", which replays nothing; {_faster(result, 1, 'ms', than=others[0])[0]}"
+    return reached, met
+
+
+def _payload(result: dict) -> Verdict:
+    times = Figures(result, "times_payload").median(INTERLOCK.label)
+    return f"{times:.2f} times", times <= 2
+
+
+def _more(result: dict, measure: str, below: float, unit: str) -> Verdict:
+    figures = Figures(result, measure)
+    more = figures.median(INTERLOCK.label) - figures.median(FEW.label)
+    return f"{more:+.1f} {unit}", more < below
+
+
+def _idle(result: dict) -> Verdict:
+    percent = Figures(result, "percent").median(INTERLOCK.label)
+    return f"{percent:.2f}%", percent < 1
+
+
+def _page(result: dict, measure: str) -> Verdict:
+    times = 1 / Figures(result, measure).ratio(SMALL.label)
+    return f"{number(times)} times", times <= 2
+
+
+def _kills(result: dict) -> Verdict:
+    totals = crash_totals(Figures(result, "status", RECONCILED.label).rows[RECONCILED.label]["samples"])
+    reached = "{duplicated} duplicated, {lost} lost, {finished} of {kills} finished".format(**totals)
+    return reached, totals["duplicated"] == totals["lost"] == 0 and totals["finished"] == totals["kills"]
+
+
+def _on(store: str, queries: float, mutations: float, concurrent: float, latency: float) -> list[Target]:
+    writes, faster = partial(_faster, measure="per_second", ours=MUTATIONS.label), partial(_faster, measure="ms")
+    rate = partial(_faster, measure="per_second")
+    bare = ("sequence", "Mutations in sequence", "0.5x the bare flush", partial(writes, times=0.5, than=BARE.label))
+    rows = [
+        ("sequence", "Queries in sequence", f"{queries}x the best peer", partial(_queries, times=queries)),
+        ("sequence", "Mutations in sequence", f"{mutations}x the best peer", partial(writes, times=mutations)),
+        *[bare] * (store == "sqlite"),
+        ("concurrent", "Concurrent workflows", f"{concurrent}x the best peer", partial(rate, times=concurrent)),
+        ("latency", "Start to result", f"{latency}x the best peer", partial(faster, times=latency)),
+        ("agent", "Agent, time per turn", "1x the best peer", partial(faster, times=1)),
+        ("agent", "Agent, store", "at most twice the payload", _payload),
+        ("recovery", "Recovery", "1x the best peer", _recovery),
+        ("recovery", "Recovery", "10x DBOS", partial(faster, times=10, than=DBOS.label)),
+        ("waiting", "Waiting, memory", "under 20 MB more", partial(_more, measure="megabytes", below=20, unit="MB")),
+        ("waiting", "Waiting, threads", "no more", partial(_more, measure="threads", below=1, unit="threads")),
+        ("waiting", "Waiting, idle worker", "under 1% of a core", _idle),
+        *(
+            ("large", f"Large store, {measure}", "at most twice a small store's time", partial(_page, measure=measure))
+            for measure in ("ls", "inbox", "activity", "claim")
+        ),
+        ("crashes", "Kills, with a reconciler", "0 duplicated, 0 lost, all finished", _kills),
+    ]
+    return [Target(workload, store, *rest) for workload, *rest in rows]
+
+
+TARGETS = [
+    *_on("sqlite", queries=10, mutations=2, concurrent=10, latency=3),
+    *_on("postgres", queries=3, mutations=1.5, concurrent=4, latency=2),
+    Target("import", "none", "Import", "2x DBOS", partial(_faster, times=2, measure="ms", than=DBOS.label)),
+]
