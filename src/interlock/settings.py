@@ -81,6 +81,8 @@ def _checked(name: str, value: Any, origin: str) -> Any:
         if origin.startswith(_PREFIX):
             hint = suggestion(origin, (_PREFIX + known.upper() for known in _TYPES)) or hint
         raise SettingsError(f"{origin} is not a setting.{hint}")
+    if name == "db" and re.match(r"\s*\w+\s*=", str(value)):
+        raise SettingsError(f"{origin} looks like libpq's keywords. Write it as postgresql://USER@HOST/DATABASE.")
     try:
         if name == "queues" and isinstance(value, str):
             value = msgspec.json.decode(value)

@@ -28,6 +28,7 @@ def test_a_file_saved_on_windows_reads_the_same():
         (b"lease_second = 5", "Did you mean 'lease_seconds'"),
         (b"lease_seconds = 0", "lease_seconds in interlock.toml cannot be 0"),
         (b"lease_seconds = nan", "cannot be nan"),
+        (b'db = "host=db password=hunter2"', "^db in interlock.toml looks like libpq's keywords. Write it as [^ ]*$"),
         (b'code = "newest"', "cannot be 'newest'"),
         (b"lease_seconds = ", "line 1|end of document"),
         ("lease_seconds = 5".encode("utf-16"), "save it as UTF-8"),

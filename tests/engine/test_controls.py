@@ -135,6 +135,28 @@ def test_a_cancel_reaches_a_running_async_call(runtime):
     assert "was cancelled" in reaches(handle, "cancelled").effects[0].error
 
 
+def test_an_async_write_that_still_waits_for_the_loop_does_not_begin_after_a_cancel(runtime):
+    blocking, begun = Latch(), []
+
+    @step(operation="query")
+    async def careless():
+        blocking()
+
+    @step
+    async def pay():
+        begun.append(True)
+
+    runtime.start(workflow(lambda: careless(), name="blocks"))
+    blocking.reached()
+    handle = runtime.start(workflow(lambda: pay(), name="pays"))
+    until(lambda: states(handle))
+    handle.cancel()
+    reaches(handle, "cancelled")
+    blocking.open()
+    until(lambda: events(handle, "late_outcome"))
+    assert begun == []
+
+
 def test_a_cancel_stops_a_workflow_that_is_busy_in_its_own_code(runtime, shop, pay):
     latch, unwound = Latch(), threading.Event()
 

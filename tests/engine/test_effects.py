@@ -13,6 +13,7 @@ from support.executions import Latch, failure_of, only_wait, reaches, states
 from support.waiting import until
 
 from interlock import (
+    Applied,
     NotPerformed,
     Reported,
     Transient,
@@ -147,6 +148,70 @@ def test_changing_a_result_does_not_change_the_record(runtime):
     handle = runtime.start(grow)
     runtime.answer(only_wait(handle, "question").id, "")
     assert handle.result(60) == [1, 2]
+
+
+@dataclass
+class Order:
+    name: str
+    cents: int
+
+
+def test_what_is_sent_is_what_was_approved_whatever_becomes_of_the_object(runtime, shop):
+    @capability
+    def refund(order: Order):
+        client.pay(shop.url, f"{order.name}:{order.cents}")
+
+    @workflow
+    def reusing():
+        order = Order("", 0)
+
+        def one(name, cents):
+            order.name, order.cents = name, cents
+            refund(order)
+
+        parallel({"small": lambda: one("a", 1), "large": lambda: one("b", 99_999)})
+
+    handle = runtime.start(reusing)
+    small, large = handle.wait(60).waits
+    runtime.reject(large.id)
+    runtime.approve(small.id)
+    failure_of(handle)
+    assert shop.names == ["a:1"]
+
+
+def test_what_a_step_does_to_its_arguments_reaches_no_retry_reconciler_or_workflow(runtime):
+    seen = []
+
+    @step(idempotency="key", retries=1)
+    def refund(order: Order) -> None:
+        seen.append(order.cents)
+        order.cents += 30
+        raise Transient(retry_after=0)
+
+    refund.reconciler(lambda order: Applied(seen.append(order.cents)))
+
+    @workflow
+    def support():
+        refund(order := Order("a", 100))
+        return order.cents
+
+    assert (runtime.start(support).result(60), seen) == (100, [100] * 3)
+
+
+def test_an_exit_in_one_steps_task_leaves_async_steps_working(runtime):
+    async def library():
+        raise SystemExit(2)
+
+    @step(operation="query")
+    async def exits():
+        await asyncio.create_task(library())
+
+    @step
+    async def pay():
+        return "paid"
+
+    failure_of(runtime.start(running(exits)))
+    assert runtime.start(running(pay)).result(60) == "paid"
 
 
 def server_error():
@@ -401,17 +466,28 @@ def test_a_secret_argument_reaches_the_step_and_not_the_store(runtime):
     def sign_in(user: str, token: str) -> int:
         return len(token)
 
-    @workflow
-    def session():
-        return sign_in("ann", "".join(reversed("2retnuh")))
+    @step(secret="token", operation="query")
+    def fetch(token: str):
+        raise ValueError(f"401 for /orders?key={token}")
 
-    handle = runtime.start(session)
+    @workflow
+    def visit():
+        token = "".join(reversed("2retnuh"))
+        assert sign_in("shop", token) == 7
+        fetch(token)
+
+    handle = runtime.start(visit)
     wait = only_wait(handle, "approval")
-    assert wait.arguments == {"user": "ann", "token": "<secret>"}
+    assert wait.arguments == {"user": "shop", "token": "<secret>"}
     runtime.approve(wait.id)
-    assert handle.result(60) == 7
+    assert str(failure_of(handle)) == "401 for /orders?key=<secret>"
     with Database() as database:
         assert "hunter2" not in repr([database.execute(f"select * from {table}") for table in database.columns()])
+
+
+def test_a_childs_input_cannot_be_secret():
+    with pytest.raises(UsageError, match="whose input is stored"):
+        capability(workflow(lambda token: None, name="child"), secret="token")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import shop as client
@@ -107,10 +108,12 @@ def test_a_timed_out_thread_may_still_write_so_not_applied_does_not_count(runtim
     assert shop.names == ["a"]
 
 
-def test_a_cancelled_async_step_still_counts_as_running_while_its_thread_does(runtime, shop):
+@pytest.mark.parametrize("pool", [None, ThreadPoolExecutor(2)], ids=["the loop's executor", "its own"])
+def test_a_cancelled_async_step_still_counts_as_running_while_its_thread_does(runtime, shop, pool):
     @step(timeout=0.5, settle=0)
     async def pay(name: str) -> str:
-        return await asyncio.to_thread(client.pay, shop.url, name, current().idempotency_key)
+        key = current().idempotency_key
+        return await asyncio.get_running_loop().run_in_executor(pool, client.pay, shop.url, name, key)
 
     @workflow
     async def payout():

@@ -1,6 +1,7 @@
 """Replay of plain functions: loops, nesting, branches, timers, mismatches and parking."""
 
 import contextlib
+import secrets
 import threading
 from datetime import datetime, timedelta
 from functools import partial
@@ -155,6 +156,23 @@ def test_branches_that_share_state_replay_in_their_recorded_order(runtime, pay):
     runtime.answer(only_wait(handle, "question").id, "yes")
     assert handle.result(60) == "yes"
     assert passes == [["b", "a"]] * 2
+
+
+def test_branches_may_have_long_names(runtime, pay):
+    url = secrets.token_hex(2000)
+    wide = workflow(lambda: len(parallel({f"{url}{end}": partial(pay, end) for end in "ab"})), name="wide")
+    assert runtime.start(wide).result(60) == 2
+
+
+def test_a_duration_may_be_a_librarys_own_float(runtime):
+    class Float64(float):
+        def __repr__(self):
+            return "np.float64(0.01)"
+
+        def __radd__(self, other):
+            return Float64(other + float(self))
+
+    assert runtime.start(workflow(lambda: sleep(Float64(0.01)), name="nap")).wait(60).status == "completed"
 
 
 def test_too_many_branches_are_refused_before_any_runs(shop, pay):

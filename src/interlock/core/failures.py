@@ -11,6 +11,7 @@ import msgspec
 from .text import shorten, storable
 from .values import dump, load
 
+HIDDEN = "<secret>"
 _MAX_TEXT = 20_000
 _MAX_MEMBERS = 100
 _BUILT_IN_ATTRIBUTES = ("errno", "strerror", "filename", "name")
@@ -53,6 +54,31 @@ def describe(error: BaseException, *, partial: str = "", checkpoint: int | None 
         partial=storable(partial),
         checkpoint=checkpoint,
     )
+
+
+def texts_in(plain: Any) -> list[str]:
+    """How the parts of a secret would read in a message."""
+    if isinstance(plain, dict | list):
+        return [text for item in (plain.values() if isinstance(plain, dict) else plain) for text in texts_in(item)]
+    return [str(plain)] if plain and plain is not True else []
+
+
+def hide(failure: Failure, secrets: Sequence[str]) -> Failure:
+    """Errors quote what they were given, as an HTTP client's quote the URL."""
+
+    def cleaned(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: cleaned(each) for key, each in item.items()}
+        if isinstance(item, list):
+            return [cleaned(each) for each in item]
+        if isinstance(item, Failure):
+            fields = ("message", "args", "attributes", "members", "traceback", "partial")
+            return msgspec.structs.replace(item, **{name: cleaned(getattr(item, name)) for name in fields})
+        for secret in secrets if isinstance(item, str) else ():
+            item = item.replace(secret, HIDDEN)
+        return item
+
+    return cleaned(failure) if secrets else failure
 
 
 def _members(error: BaseException) -> Sequence[BaseException]:

@@ -1,5 +1,6 @@
 """Values as JSON, decoded by their type annotation."""
 
+import copy
 import dataclasses
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
@@ -127,16 +128,20 @@ def codec_for(annotation: Any) -> Codec:
         return Codec(annotation)
 
 
+def copy_of(arguments: dict[str, Any]) -> dict[str, Any]:
+    return arguments if _SCALARS.issuperset(map(type, arguments.values())) else copy.deepcopy(arguments)
+
+
 def _with_config(schema: Any) -> Any:
     """A copy of a core schema in which models, too, store bytes as base64."""
     if isinstance(schema, list):
         return [_with_config(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    copy = {key: item if key == "default" else _with_config(item) for key, item in schema.items()}
-    if copy.get("type") in ("model", "dataclass", "typed-dict"):
-        copy["config"] = {**copy.get("config", {}), **_CONFIG}
-    return copy
+    changed = {key: item if key == "default" else _with_config(item) for key, item in schema.items()}
+    if changed.get("type") in ("model", "dataclass", "typed-dict"):
+        changed["config"] = {**changed.get("config", {}), **_CONFIG}
+    return changed
 
 
 def _problems(error: ValueError) -> str:

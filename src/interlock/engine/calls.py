@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..core.contracts import Contract
 from ..core.errors import InterlockError
+from ..core.values import copy_of
 from ..governance.gate import CallerKind
 from ..journal.change import Change
 from .scheduler import Pending
@@ -27,6 +28,8 @@ class Call:
     operation: "Operation[..., Any]"
     terms: Terms
     arguments: dict[str, Any]
+    """As they were when the call was made, whatever the program does to its objects afterwards."""
+    secrets: list[str]
     stored_arguments: bytes
     fingerprint: str
     position: str
@@ -35,3 +38,7 @@ class Call:
     """For an effect that touches nothing outside: gives its result in the transaction that records it."""
     invalid: InterlockError | None
     reconciling: Pending | None = None
+
+    def bound(self, fn: Callable[..., Any]) -> Callable[[], Any]:
+        """Each dispatch and check gets its own copy, so none sees what another did to the arguments."""
+        return lambda: self.operation.signature.call(fn, copy_of(self.arguments))

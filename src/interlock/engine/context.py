@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from .flights import Flight
     from .scheduler import Strand
 
+_MAX_PREFIX = 300
+
 
 class Scope:
     """Hands out positions: `0`, `1`, and so on in a program, `1/name/0` in a branch of its second call."""
@@ -29,7 +31,10 @@ class Scope:
         return f"{self._prefix}{self._count - 1}"
 
     def nested(self, position: str, name: str) -> "Scope":
-        return Scope(self.attempt, f"{position}/{name.replace('%', '%25').replace('/', '%2F')}/")
+        prefix = f"{position}/{name.replace('%', '%25').replace('/', '%2F')}/"
+        if len(prefix) > _MAX_PREFIX:  # Positions are keys of an index, which has room for only so much.
+            prefix = f"{prefix[:60]}%{self.attempt.signer.digest(prefix)}/"
+        return Scope(self.attempt, prefix)
 
 
 class _ThisThread(threading.local):

@@ -107,6 +107,8 @@ def _operation(fn: Any, kind: EffectKind, given: dict[str, Any], allowed: type) 
     not_performed, transient = (_errors(name, options.pop(key, ())) for key in ("not_performed", "transient"))
     signature = fn.signature if delegating else _signature(fn, name)
     contract = _contract({**options, "name": name, "kind": kind}, signature)
+    if delegating and contract.secret:
+        raise UsageError(f"{name} runs as a child, whose input is stored. Read the secret inside its step instead.")
     if delegating:
         return Delegation(fn, contract, classify)
     return Operation(fn, contract, signature, classify, not_performed, transient)

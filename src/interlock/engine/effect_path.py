@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core import verdicts
 from ..core.errors import Denied, Incompatible, UnknownOutcome, Unstorable
-from ..core.failures import decode_failure, describe, rebuild
+from ..core.failures import decode_failure, describe, hide, rebuild
 from ..core.records import Document, Effect, Execution, Twin
 from ..core.values import dump
 from ..evidence.effects import contract_of
@@ -175,11 +175,12 @@ def _perform(attempt: "Attempt", call: Call, effect: Effect, pending: Pending) -
         attempt,
         pending,
         effect,
-        functools.partial(operation.signature.call, operation.fn, call.arguments),
+        call.bound(operation.fn),
         "loop" if operation.is_async else "caller",
         contract.timeout,
         codec if write else None,
     )
+    flight.secrets = call.secrets
     if operation.takes_steers:
         flight.steers = attempt.read(lambda reader: steers_of(reader, effect.execution_id, effect.id))
     attempt.unsent = None
@@ -212,7 +213,7 @@ def _perform(attempt: "Attempt", call: Call, effect: Effect, pending: Pending) -
     else:
         ending = verdicts.ending_of(error, operation.not_performed, operation.transient)
 
-    failure = describe(error, partial="".join(flight.streamed))
+    failure = hide(describe(error, partial="".join(flight.streamed)), call.secrets)
     effect = attempt.commit(
         lambda change: effect_changes.record_ending(
             change,
@@ -231,7 +232,7 @@ def _perform(attempt: "Attempt", call: Call, effect: Effect, pending: Pending) -
     if not effect.outcome_seq:
         return None
     outcome = _recorded_outcome(attempt, call, effect)
-    if outcome and outcome.error:
+    if outcome and outcome.error and not call.secrets:
         outcome.error.__cause__ = error
     return outcome
 

@@ -46,6 +46,7 @@ class Flight:
         """Open live questions. The deadline waits for them."""
         self.asked = 0
         self.steers: list[str] = []
+        self.secrets: list[str] = []
         self.streamed: list[str] = []
         self.usage: dict[str, Any] = {}
         self.landed = self.forsaken = self.withheld = False
@@ -62,8 +63,7 @@ class Flight:
         try:
             if self.write_result is not None:
                 self.attempt.journal.store.flush(self._mark)
-            if self.forsaken or self._interrupted:
-                raise NotSent("The call was withdrawn before it was sent.")
+            self._check_wanted()
             if self.where == "loop":
                 self._cancel = self.attempt.host.submit(self._run_async)
                 if self._interrupted:
@@ -76,6 +76,11 @@ class Flight:
         else:
             if self.where == "caller":
                 contextvars.copy_context().run(self._run)
+
+    def _check_wanted(self) -> None:
+        if self.forsaken or self._interrupted:
+            self.withheld = True
+            raise NotSent("The call was withdrawn before it was sent.")
 
     def _run(self) -> None:
         place.set(self)
@@ -96,6 +101,7 @@ class Flight:
         threads: set[object] = set()
         busy_threads.set(threads)
         try:
+            self._check_wanted()  # The loop may have been busy for long.
             result = await self._body()
         except BaseException as error:
             while threads:

@@ -10,9 +10,10 @@ import msgspec
 
 from ..core.contracts import Contract
 from ..core.errors import InterlockError, Unstorable, UsageError
+from ..core.failures import HIDDEN, texts_in
 from ..core.records import OperationClass
 from ..core.signatures import Signature
-from ..core.values import Codec, canonical, dump
+from ..core.values import Codec, canonical, copy_of, dump
 from ..governance.gate import CallerKind
 from .calls import Call, Terms
 from .context import Scope, program_scope
@@ -28,7 +29,6 @@ R = TypeVar("R", covariant=True)
 F = TypeVar("F", bound=Callable[..., Any])
 
 Errors = tuple[type[BaseException], ...]
-_HIDDEN = "<secret>"
 
 
 class Operation(Generic[P, R]):
@@ -110,12 +110,15 @@ class Operation(Generic[P, R]):
             attempt.limits.check_size(len(exact))
         except Unstorable as error:
             raise type(error)(f"The arguments of {self.name}() cannot be stored: {error}.") from None
+        secrets = []
         if secret := self.contract.secret:
-            plain = {name: _HIDDEN if name in secret else value for name, value in plain.items()}
+            secrets = [text for name in secret for text in texts_in(plain.get(name))]
+            plain = {name: HIDDEN if name in secret else value for name, value in plain.items()}
         call = Call(
             operation=self,
             terms=self.terms(self._class_of(arguments) if self.classify and not invalid else None),
-            arguments=arguments,
+            arguments=copy_of(arguments),
+            secrets=secrets,
             stored_arguments=dump(plain),
             fingerprint=attempt.signer.digest(self.name, exact),
             position=scope.next_position(),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..core import verdicts
 from ..core.contracts import Applied, NotApplied
-from ..core.failures import describe
+from ..core.failures import describe, hide
 from ..core.records import Doubt, Wait
 from ..core.text import storable
 from ..journal.change import Change
@@ -46,7 +46,7 @@ def reconcile_steps(attempt: "Attempt", call: Call, pending: Pending) -> Steps:
                 attempt,
                 pending,
                 effect,
-                functools.partial(call.operation.signature.call, reconciler, call.arguments),
+                call.bound(reconciler),
                 "loop" if inspect.iscoroutinefunction(reconciler) else "thread",
                 call.terms.contract.timeout,
             )
@@ -64,7 +64,9 @@ def _finding(attempt: "Attempt", call: Call, flight: Flight, errors: int) -> Fin
     answer: Any = flight.result
     if flight.error is not None:
         again = errors < call.terms.contract.retries and verdicts.ending_of(flight.error).transient
-        return Finding("error", str(describe(flight.error)), retry_after=0.25 * 4**errors if again else None)
+        return Finding(
+            "error", str(hide(describe(flight.error), call.secrets)), retry_after=0.25 * 4**errors if again else None
+        )
     if answer is None:
         return Finding("cannot_tell")
     if answer is NotApplied:

@@ -24,8 +24,14 @@ def _process_loop() -> asyncio.AbstractEventLoop:
         if _own_loop is None:
             _own_loop = asyncio.new_event_loop()
             _count_threads(_own_loop)
-            threading.Thread(target=_own_loop.run_forever, name="interlock-steps", daemon=True).start()
+            threading.Thread(target=_keep_running, args=(_own_loop,), name="interlock-steps", daemon=True).start()
         return _own_loop
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while not loop.is_closed():
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):  # asyncio lets these escape from any task.
+            loop.run_forever()
 
 
 class StepLoop:
@@ -65,8 +71,12 @@ def _count_threads(loop: Any) -> None:
 
     def counting(executor: Any, job: Callable[..., Any], *args: Any) -> Any:
         jobs = busy_threads.get()
-        if jobs is None or executor is not None:
+        if jobs is None:
             return run_in_executor(executor, job, *args)
+        if executor is not None:
+            jobs.add(future := executor.submit(job, *args))
+            future.add_done_callback(jobs.discard)
+            return asyncio.wrap_future(future, loop=loop)
 
         def counted() -> Any:
             jobs.add(counted)

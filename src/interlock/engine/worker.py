@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.errors import StoreError, StoreUnavailable
-from ..core.failures import describe
+from ..core.failures import describe, hide
 from ..core.records import Effect, Execution
 from ..core.transitions import TERMINAL
 from ..core.values import dump
@@ -227,7 +227,7 @@ class Worker:
                 raise flight.error
             state, body = "succeeded", flight.write_result.round_trip(flight.result, self.settings.limits)[0]
         except BaseException as error:
-            state, body = "failed", dump(describe(error))
+            state, body = "failed", dump(hide(describe(error), flight.secrets))
         change = tx.change(effect.execution_id)
         effect_changes.record_late(change, effect, flight.effect.dispatches, self.id, state, body)
 

@@ -148,7 +148,7 @@ _ENCODERS: dict[type, Callable[[Any], bytes | None]] = {
     bytes: bytes,
     int: b"%d".__mod__,
     bool: b"%d".__mod__,
-    float: b"%r".__mod__,
+    float: b"%.17g".__mod__,
     type(None): {None: None}.get,
 }
 
