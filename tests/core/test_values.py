@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import PurePosixPath
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 from uuid import UUID
 
 import pydantic
@@ -92,6 +92,62 @@ def test_what_would_be_stored_wrongly_is_refused():
     for value in (object(), iter([1]), [pydantic.SecretStr("x")], "\udc80"):
         with pytest.raises(Unstorable):
             Codec(Any).round_trip(value, Limits())
+
+
+@dataclass
+class Approved:
+    id: str
+
+
+@dataclass
+class Declined:
+    id: str
+
+
+@dataclass
+class Partly(Approved):
+    cents: int
+
+
+class Business(Account):
+    limit: int
+
+
+class Price(pydantic.BaseModel):
+    cents: Annotated[int, pydantic.AfterValidator(lambda dollars: 100 * dollars)]
+
+
+class Hiding(pydantic.BaseModel):
+    cents: int = pydantic.Field(0, exclude=True)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value", "cause"),
+    [
+        (Approved | Declined, Declined("x"), "a Declined in it would come back as a Approved"),
+        (str | date, date(2027, 1, 1), "come back as a str"),
+        (list[Price], [Price(cents=5)], "Validators run again"),
+        (dict, {1: "a", "1": "b"}, "another value"),
+    ],
+)
+def test_a_value_that_would_come_back_as_another_is_refused(annotation, value, cause):
+    with pytest.raises(Unstorable, match=cause):
+        Codec(annotation).round_trip(value, Limits())
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [(Approved, Partly("x", 5)), (list[Account], [Business(Holder="a", limit=5)]), (Hiding, Hiding(cents=5))],
+)
+def test_no_field_is_left_out_of_a_record(annotation, value):
+    with pytest.raises(Unstorable, match="would be left out"):
+        Codec(annotation).to_plain(value, Limits())
+
+
+def test_a_part_with_no_annotation_comes_back_as_json_data():
+    value = {"day": date(2027, 1, 1), "by": Approved("x"), "at": (1, 2), 7: {Decimal(1)}, "hidden": Hiding()}
+    plain = {"day": "2027-01-01", "by": {"id": "x"}, "at": [1, 2], "7": ["1"], "hidden": {}}
+    assert Codec(dict).round_trip(value, Limits())[1] == plain
 
 
 def test_a_value_past_a_limit_is_refused_before_it_is_expanded():

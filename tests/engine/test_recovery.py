@@ -77,6 +77,13 @@ def test_a_dead_workers_execution_is_resumed_by_one_ordinary_command(crash):
         assert [effect.dispatches for effect in handle.snapshot().effects] == [1, 2]
 
 
+def test_before_any_worker_comes_a_reader_is_told_that_the_last_one_is_gone(crash):
+    execution_id = crash("write")
+    with Runtime(worker=False) as runtime:
+        snapshot = runtime.handle(execution_id).snapshot()
+    assert (snapshot.reason, "may or may not have happened" in snapshot.explanation) == ("worker_gone", True)
+
+
 def test_a_worker_without_the_code_still_stops_the_pretence_of_running(crash):
     execution_id = crash("write")
     with Runtime() as runtime:

@@ -7,8 +7,9 @@ from functools import cached_property, partial
 from typing import Any
 
 from .errors import InvalidArguments, Unstorable, UsageError
+from .fidelity import check_unchanged
 from .text import suggestion
-from .values import Codec, Limits, changed_type, codec_for, dump, load
+from .values import Codec, Limits, codec_for, dump, load
 
 _Parameter = inspect.Parameter
 
@@ -118,11 +119,10 @@ class Signature:
         """A program's input. The program only ever sees the stored form, so nothing may be lost in it."""
         body = dump(self.to_plain(arguments, limits))
         for name, stored in self.from_plain(load(body)).items():
-            if lost := changed_type(arguments[name], stored):
-                raise Unstorable(
-                    f"Argument {name!r} of {self.name}() cannot be stored: a {lost.__name__} in it would "
-                    "come back as another type. Annotate the parameter with its exact type."
-                )
+            try:
+                check_unchanged(arguments[name], stored, may_turn_plain=False)
+            except Unstorable as error:
+                raise Unstorable(f"Argument {name!r} of {self.name}() cannot be stored: {error}.") from None
         return body
 
     def call(self, fn: Callable[..., Any], arguments: dict[str, Any]) -> Any:

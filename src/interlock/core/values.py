@@ -1,34 +1,21 @@
 """Values as JSON, decoded by their type annotation."""
 
 import copy
-import dataclasses
-from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-from .errors import LimitExceeded, Unstorable
+from .errors import Unstorable
+from .fidelity import SCALARS, Survey, check_unchanged, completed
+from .fidelity import Limits as Limits
 from .text import shorten, storable
 
-_SCALARS = frozenset({str, int, float, bool, type(None)})
-_AS_IS = _SCALARS - {float}
+_AS_IS = SCALARS - {float}
 _CONFIG: Any = {"ser_json_bytes": "base64", "val_json_bytes": "base64", "ser_json_inf_nan": "strings"}
 
 dump = msgspec.json.encode
 load = msgspec.json.decode
-
-
-class Limits(NamedTuple):
-    max_value_bytes: int = 32 * 1024 * 1024
-    max_value_depth: int = 64
-
-    def check_size(self, size: int) -> None:
-        if size > self.max_value_bytes:
-            raise LimitExceeded(
-                f"it is larger than max_value_bytes ({self.max_value_bytes:,}). Store it elsewhere and "
-                "pass a reference, or raise the setting"
-            )
 
 
 def canonical(value: Any) -> bytes:
@@ -50,6 +37,7 @@ class Codec:
             # The tuple lets one configuration reach every type, including those that refuse their own.
             self._adapter: Any = pydantic.TypeAdapter(tuple[annotation], config=_CONFIG)
             schema = _with_config(self._adapter.core_schema)
+            self._has_untyped_part = _has_untyped_part(schema)
             self._validator = pydantic_core.SchemaValidator(schema, _CONFIG, False)
             self._serializer = pydantic_core.SchemaSerializer(schema, _CONFIG, False)
         except (pydantic.PydanticUserError, pydantic_core.SchemaError) as error:
@@ -75,17 +63,17 @@ class Codec:
             raise Unstorable(_problems(error)) from None
 
     def to_plain(self, value: Any, limits: Limits) -> Any:
-        """The value as JSON data. Sets are sorted, so that every process gets the same."""
+        """The value as JSON data."""
         if self._is_as_is(value, limits):
             return value
-        has_sets = type(value) not in _SCALARS and _Survey(limits).has_sets(value)
+        is_plain = Survey(value, limits).is_plain
         try:
             wrapped = self._serializer.to_json((value,), round_trip=True, by_alias=False, warnings="error")
         except ValueError as error:
             raise Unstorable(shorten(storable(" ".join(str(error).split())), 300)) from None
         limits.check_size(len(wrapped))
         plain = load(wrapped)[0]
-        return _sort_sets(value, plain) if has_sets else plain
+        return plain if is_plain else completed(value, plain)
 
     def _is_as_is(self, value: Any, limits: Limits) -> bool:
         kind = type(value)
@@ -109,10 +97,12 @@ class Codec:
         """The stored form, and the value as every replay will see it."""
         if self._is_as_is(value, limits):
             return dump(value), value
-        if type(value) not in _SCALARS:
-            _Survey(limits).has_sets(value)  # Before validation, which would drain an iterator.
-        body = self.encode(self.validate(value), limits)
-        return body, self.decode(body)
+        is_plain = Survey(value, limits).is_plain  # Before validation, which would drain an iterator.
+        body = self.encode(value := self.validate(value), limits)
+        stored = self.decode(body)
+        if not (is_plain and stored == value):
+            check_unchanged(value, stored, may_turn_plain=self._has_untyped_part)
+        return body, stored
 
 
 @lru_cache(maxsize=256)
@@ -129,7 +119,7 @@ def codec_for(annotation: Any) -> Codec:
 
 
 def copy_of(arguments: dict[str, Any]) -> dict[str, Any]:
-    return arguments if _SCALARS.issuperset(map(type, arguments.values())) else copy.deepcopy(arguments)
+    return arguments if SCALARS.issuperset(map(type, arguments.values())) else copy.deepcopy(arguments)
 
 
 def _with_config(schema: Any) -> Any:
@@ -144,6 +134,14 @@ def _with_config(schema: Any) -> Any:
     return changed
 
 
+def _has_untyped_part(schema: Any) -> bool:
+    if isinstance(schema, dict):
+        return schema.get("type") == "any" or _has_untyped_part(
+            [item for key, item in schema.items() if key != "default"]
+        )
+    return isinstance(schema, list | tuple) and any(map(_has_untyped_part, schema))
+
+
 def _problems(error: ValueError) -> str:
     if not hasattr(error, "errors"):
         return storable(str(error))
@@ -151,74 +149,6 @@ def _problems(error: ValueError) -> str:
         (".".join(map(str, problem["loc"][1:])), problem["msg"]) for problem in error.errors(include_input=False)[:5]
     ]
     return "; ".join(f"{where}: {message}" if where else message for where, message in found)
-
-
-def _fields(value: Any) -> dict[str, Any] | None:
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-    return vars(value) if hasattr(value, "__pydantic_fields_set__") else None
-
-
-class _Survey:
-    """Refuses what would be stored wrongly or without end, before any of it is encoded."""
-
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-        self._size = 0
-
-    def has_sets(self, value: Any, depth: int = 0) -> bool:
-        if depth >= self._limits.max_value_depth:
-            raise LimitExceeded(
-                f"it contains itself or is nested deeper than max_value_depth ({depth}). Flatten it, or "
-                "raise the setting"
-            )
-        found = isinstance(value, set | frozenset)
-        items: Any
-        if isinstance(value, dict):
-            items = value.values()
-        elif found or isinstance(value, list | tuple):
-            items = value
-        elif isinstance(value, Iterator):
-            raise Unstorable("an iterator can be read only once. Make it a list")
-        elif hasattr(value, "get_secret_value"):
-            raise Unstorable("a secret would be stored as asterisks. Read it inside the step that needs it")
-        else:
-            items = (_fields(value) or {}).values()
-        self._size += len(items)
-        for item in items:
-            if type(item) is str:
-                self._size += len(item)
-            elif type(item) not in _SCALARS:
-                found |= self.has_sets(item, depth + 1)
-        self._limits.check_size(self._size)
-        return found
-
-
-def _sort_sets(value: Any, plain: Any) -> Any:
-    if isinstance(plain, list) and isinstance(value, set | frozenset | list | tuple):
-        if len(value) != len(plain):
-            return plain
-        items = [_sort_sets(*pair) for pair in zip(value, plain, strict=True)]
-        return sorted(items, key=canonical) if isinstance(value, set | frozenset) else items
-    if isinstance(plain, dict) and isinstance(value, dict) and len(value) == len(plain):
-        return {key: _sort_sets(item, plain[key]) for key, item in zip(plain, value.values(), strict=True)}
-    if isinstance(plain, dict) and (fields := _fields(value)):
-        return {key: _sort_sets(fields.get(key), item) for key, item in plain.items()}
-    return plain
-
-
-def changed_type(before: Any, after: Any) -> type | None:
-    """The first type in `before` that came back as another. A tuple may become a list."""
-    pairs: Any
-    if isinstance(before, list | tuple) and isinstance(after, list | tuple):
-        pairs = zip(before, after, strict=False)
-    elif isinstance(before, dict) and isinstance(after, dict):
-        pairs = zip([*before, *before.values()], [*after, *after.values()], strict=False)
-    elif type(before) is not type(after):
-        return type(before)
-    else:
-        pairs = zip((_fields(before) or {}).values(), (_fields(after) or {}).values(), strict=False)
-    return next(filter(None, (changed_type(*pair) for pair in pairs)), None)
 
 
 def schema_problem(schema: dict[str, Any], value: Any) -> str | None:

@@ -6,7 +6,7 @@ import msgspec
 
 from ..core import transitions
 from ..core.failures import decode_failure
-from ..core.records import FOR_PEOPLE, Command, Effect, Execution, Status, Wait
+from ..core.records import FOR_PEOPLE, Command, Effect, Execution, Lease, Status, Wait
 from ..core.transitions import TERMINAL
 from ..core.values import load
 from ..journal.reader import Reader
@@ -17,6 +17,10 @@ from .usage import BudgetView, tree_budget
 from .waits import WaitView, wait_view
 
 _CONTINUE = "`interlock continue {id}` resumes it."
+_WORKER_GONE = (
+    "Its worker has died or gone silent, so a write that is shown as dispatched may or may not have happened. "
+    "`interlock worker APP.py` recovers it."
+)
 _EXPLANATIONS = {
     "behind": "It waits for the turn before it in its branch.",
     "approval": "A call needs approval. `interlock inbox` shows it.",
@@ -116,6 +120,7 @@ def snapshot(reader: Reader, execution: Execution, *, brief: bool = False) -> Sn
     waits = _open_waits(reader, execution)
     waits += [wait for member in below for wait in _open_waits(reader, member) if wait.kind in FOR_PEOPLE]
     whole: dict[str, Any] = {}
+    orphaned = execution.status in ("running", "cancelling") and _is_gone(reader, execution.worker_id)
     if not brief:
         whole = {
             "input": load(reader.content(execution.id, 1)),
@@ -134,8 +139,8 @@ def snapshot(reader: Reader, execution: Execution, *, brief: bool = False) -> Sn
         program=execution.program,
         kind=execution.kind,
         status=execution.status,
-        reason=execution.reason,
-        explanation=_explain(execution, failure.message if failure else None),
+        reason="worker_gone" if orphaned else execution.reason,
+        explanation=_WORKER_GONE if orphaned else _explain(execution, failure.message if failure else None),
         needs_person=needs_person(reader, execution),
         version=execution.version,
         checkpoint=execution.checkpoint,
@@ -160,6 +165,11 @@ def snapshot(reader: Reader, execution: Execution, *, brief: bool = False) -> Sn
         children=[member.id for member in below if member.parent_id == execution.id],
         **whole,
     )
+
+
+def _is_gone(reader: Reader, worker_id: str | None) -> bool:
+    lease = reader.get(Lease, worker_id)
+    return lease.ended_at is not None or lease.expires_at < reader.now or reader.is_dead(lease.id)
 
 
 def _explain(execution: Execution, message: str | None) -> str | None:

@@ -45,7 +45,7 @@ class Journal:
     def read(self, work: Callable[[Reader], T], *, flush: bool = False) -> T:
         connection = self.store.begin(write=False)
         try:
-            result = work(Reader(connection, self._now()))
+            result = work(Reader(connection, self._now(), self.store.is_dead))
         except BaseException as error:
             self.store.rollback(connection, error)
             raise

@@ -1,5 +1,6 @@
 """Reading records inside one transaction."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..core.errors import NotFound
@@ -14,8 +15,10 @@ _LISTED_BY = {"executions": "interlock ls", "waits": "interlock inbox", "effects
 
 
 class Reader:
-    def __init__(self, connection: Connection, now: float) -> None:
+    def __init__(self, connection: Connection, now: float, is_dead: Callable[[str], bool] = lambda _: False) -> None:
         self._execute = connection.execute
+        self.is_dead = is_dead
+        """Whether a worker is known to be dead, although that is not on record yet."""
         self.now = now
 
     def rows(self, query: str, /, **parameters: Any) -> list[tuple[Any, ...]]:
