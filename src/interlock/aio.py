@@ -84,5 +84,4 @@ async def steers() -> list[str]:
 
 async def wait(handle: Handle[Any], timeout: float | None = None) -> Snapshot:
     """`Handle.wait`, for use outside a workflow. For the result, await the handle itself."""
-    await asyncio.wait_for(handle._until(handle._at_rest), timeout)
-    return handle.snapshot()
+    return await asyncio.wait_for(handle._until(handle._at_rest), timeout)

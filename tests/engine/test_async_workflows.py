@@ -192,6 +192,34 @@ def test_sync_and_async_steps_mix(runtime, shop, pay):
     assert shop.names == ["a", "b", "c", "d"]
 
 
+def test_each_thread_has_positions_of_its_own(runtime):
+    look = step(lambda: None, name="look", operation="query")
+
+    @workflow
+    async def threaded():
+        await asyncio.gather(*(asyncio.to_thread(lambda: [look(), look()]) for _ in range(2)))
+
+    positions = {effect.position for effect in runtime.start(threaded).wait(60).effects}
+    assert positions == {"0/thread/0", "0/thread/1", "1/thread/0", "1/thread/1"}
+
+
+def test_awaited_handles_are_not_all_read_again_at_each_commit(monkeypatch):
+    asks, one = workflow(lambda: aio.ask("Well?"), name="asks"), workflow(lambda: 1, name="one")
+
+    async def main():
+        async with Runtime() as runtime:
+            monkeypatch.setattr("interlock.runtime.handle._SECONDS_PER_POLL", 60)
+            waiting, looks = runtime.start(asks), []
+            await asyncio.to_thread(waiting.wait, 60)
+            monkeypatch.setattr(waiting, "_ending", lambda: looks.append(1))
+            task = asyncio.ensure_future(waiting)
+            assert [await runtime.start(one) for _ in range(5)] == [1] * 5
+            task.cancel()
+            return looks
+
+    assert asyncio.run(main()) == [1]
+
+
 def test_a_sync_workflow_may_run_a_loop_of_its_own(runtime, pay):
     async def both():
         return await asyncio.gather(pay("a"), pay("b"))

@@ -5,6 +5,7 @@ import itertools
 import random
 import runpy
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import shop as client
@@ -108,6 +109,18 @@ def test_a_dispatch_survives_a_server_crash_that_loses_later_commits(own_server,
         after.open()
         only_wait(handle, "reconciliation")
     assert shop.names == ["a"]
+
+
+def test_waiting_for_a_result_outlasts_a_restart_of_the_server(own_server):
+    latch = Latch()
+    hold = step(lambda: latch(), name="hold", operation="query")
+    with Runtime() as runtime, ThreadPoolExecutor(1) as pool:
+        result = pool.submit(runtime.start(workflow(lambda: hold() or "done", name="job")).result, 120)
+        latch.reached()
+        own_server.crash()
+        own_server.start()
+        latch.open()
+        assert result.result() == "done"
 
 
 def test_what_was_shown_survives_a_server_crash(own_server):

@@ -79,6 +79,32 @@ def test_a_process_that_froze_inside_a_transaction_loses_its_locks(processes):
         assert handle.result(60) == "yes"
 
 
+def test_a_worker_that_froze_while_sending_a_large_result_is_replaced(processes):
+    processes.write(
+        "freezing.py",
+        """
+        import os, signal
+        from interlock import Runtime, step, workflow
+        from interlock.journal.postgres.pipeline import Pipeline
+
+        def send_and_freeze(self, statement, parameters=(), send=Pipeline.send):
+            send(self, statement, parameters)
+            if statement.startswith("insert into contents") and len(parameters[2]) > 500_000:
+                print("frozen", flush=True)
+                os.kill(os.getpid(), signal.SIGSTOP)
+
+        Pipeline.send = send_and_freeze
+        large = step(lambda: "x" * 1_000_000, name="large", operation="query")
+        with Runtime(lease_seconds=1) as runtime:
+            runtime.start(workflow(lambda: len(large()), name="job")).result()
+        """,
+    )
+    freezing = processes.start("freezing.py")
+    until(lambda: "frozen" in freezing.log.read_text())
+    with Runtime(lease_seconds=2) as runtime:
+        until(lambda: runtime.executions()[0].status == "paused")
+
+
 def test_a_claim_passes_over_a_conversation_that_is_being_changed():
     one = workflow(lambda: 1, name="one")
     holding = Latch()

@@ -79,7 +79,7 @@ class Claims:
         return [change.execution for change in changes]
 
     def _resume(self, tx: Transaction) -> None:
-        interrupted = tx.all(Execution, "executions_to_resume", **self.runnable())
+        interrupted = tx.all(Execution, "executions_to_resume", limit=_BATCH, **self.runnable())
         _each_free(tx, interrupted, lambda change: recovery.resume(change, self._worker.settings))
 
     def _claim(self, tx: Transaction, lanes: list[Lane]) -> list[Change]:

@@ -49,7 +49,7 @@ def program_scope(name: str) -> tuple[Scope, "Strand"]:
     """The scope and the strand in which a durable call is being made."""
     here, strand = place.get(), this_thread.strand
     if isinstance(here, Scope) and strand is not None:
-        return here, strand
+        return strand.scopes.get(here, here), strand
     if here is not None and not isinstance(here, Scope):
         raise OutsideExecution(
             f"{name}() was called inside {here.effect.name}(), which is itself an effect, so it could not be "

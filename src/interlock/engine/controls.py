@@ -83,9 +83,7 @@ def signal_target(signer: Signer, execution_id: str, name: str) -> str:
 
 def hand_over_signal(change: Change, wait: Wait) -> None:
     """Settles the wait with the oldest fitting signal of its name, if one has come."""
-    for command in accepted_commands(change, "signal"):
-        if command.target != wait.target:
-            continue
+    while command := change.tx.first(Command, "signal_oldest", execution=wait.execution_id, target=wait.target):
         value = load(change.tx.content(command.execution_id, command.accepted_seq))["value"]
         if _misfit(change, wait, value):
             conclude_command(change, command, "invalid_answer")

@@ -7,10 +7,13 @@ from ..core.records import Execution, Lease
 from ..journal.change import Transaction
 from ..journal.journal import Journal
 from ..journal.reader import Reader
+from ..journal.shared import SharedStore
 from ..settings import Settings
 from . import recovery
 
 _PATROL_SECONDS = 0.25
+_WATCH_SECONDS = 600
+_BATCH = 256
 
 
 class Leases:
@@ -42,13 +45,15 @@ class Leases:
         if 0 < self._ends_at < now:  # The store may have been down for everyone. Let the others renew too.
             self._trust_others_at = now + seconds / 2
         self._renew_at, self._ends_at = now + seconds / 3, now + seconds
+        if isinstance(self._journal.store, SharedStore):
+            self._journal.store.end_stalled_transactions()
 
     def patrol_if_due(self, now: float) -> None:
         """Takes executions from workers that are dead, or whose lease has run out."""
         if now < self._patrol_at:
             return
-        journal = self._journal
-        for lease in journal.read(lambda db: db.all(Lease, "leases_held", worker=self._id)):
+        journal, since = self._journal, self._patrol_at - _WATCH_SECONDS
+        for lease in journal.read(lambda db: db.all(Lease, "leases_to_watch", worker=self._id, since=since)):
             if journal.store.is_dead(lease.id):
                 self._bury(lease.id, "recovery")
         if lost := journal.read(self._lost):
@@ -64,9 +69,9 @@ class Leases:
         return db.all(Execution, "executions_past_lease", worker=self._id, now=now)
 
     def _take_over(self, seen: list[Execution], tx: Transaction) -> None:
-        tx.lock(*(name for execution in seen for name in (execution.conversation_id, execution.worker_id or "")))
-        for execution in self._lost(tx):
-            tx.lock(execution.worker_id or "")
+        # It waits for no lock, since the holder may be the very worker that has frozen.
+        free = tx.try_locks([name for each in seen[:_BATCH] for name in (each.conversation_id, each.worker_id or "")])
+        for execution in [each for each in self._lost(tx) if {each.conversation_id, each.worker_id} <= free]:
             ended_at = tx.get(Lease, execution.worker_id).ended_at
             reason = "lease_expired" if ended_at is None else "worker_died"
             recovery.interrupt(tx.change(execution.id), self._settings, reason, lambda _: ended_at)  # noqa: B023

@@ -23,6 +23,7 @@ from .host import Host, Signal
 
 if TYPE_CHECKING:
     from .attempt import Attempt
+    from .context import Scope
     from .flights import Flight
 
 _MAX_REFUSALS = 1000
@@ -49,7 +50,7 @@ AT_ONCE = -math.inf
 
 
 class Strand:
-    __slots__ = ("asleep", "awaited", "ended", "flight", "inbox", "signal")
+    __slots__ = ("asleep", "awaited", "ended", "flight", "inbox", "scopes", "signal")
 
     def __init__(self, signal: Signal) -> None:
         self.signal = signal
@@ -58,6 +59,8 @@ class Strand:
         """A `def` that is ready to run on this thread."""
         self.inbox: deque[Pending] = deque()
         """Delivered to this strand's event loop."""
+        self.scopes: dict[Scope, Scope] = {}
+        """What it uses in place of a scope that came with its context and belongs to another strand."""
         self.asleep = self.ended = False
 
 

@@ -122,9 +122,12 @@ class WorkflowLoop(task_order.OrderedLoop):
     def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> "asyncio.Future[Any]":  # type: ignore[override]
         """Runs the function as a branch, so `asyncio.to_thread(a_step, ...)` is journaled."""
         future, pending = self.expect()
-        context = contextvars.copy_context()
+        context, inherited = contextvars.copy_context(), place.get()
+        scope, _ = program_scope("run_in_executor")
+        own = scope.nested(scope.next_position(), "thread")
 
         def work(strand: Strand) -> None:
+            strand.scopes[inherited if isinstance(inherited, Scope) else scope] = own
             this_thread.strand = strand
             try:
                 outcome = Outcome(AT_ONCE, 0, context.run(func, *args))

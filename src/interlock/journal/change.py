@@ -34,7 +34,7 @@ class Transaction(Reader):
         """Keeps out other writers that name the same conversation or subject. Here they are all kept out."""
 
     def try_locks(self, names: list[str]) -> set[str]:
-        """Like `lock`, for those that are free. The rows that they guard must have been read `for update`."""
+        """Like `lock`, for those that are free. What they guard is read afterwards, or else `for update`."""
         return set(names)
 
     def exists(self, query: str, guess: bool | None, /, **parameters: Any) -> bool:

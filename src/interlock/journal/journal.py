@@ -1,6 +1,8 @@
 """The journal: transactions over a store."""
 
-from collections.abc import Callable
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -39,6 +41,8 @@ class Journal:
         self.signer = Signer(store.key)
         self.listeners: list[Callable[[], None]] = []
         """Called after each commit in this process that may give someone else something to do."""
+        self.followers: dict[str, list[Callable[[], None]]] = {}
+        self._following = threading.Lock()
         self._now = now
         self._new_id = new_id
 
@@ -74,6 +78,9 @@ class Journal:
                 lessons.learn(restart)
         if len(tx.changes) > (0 if notify else 1):
             self.notify()
+        for execution_id, change in tx.changes.items() if self.followers else ():
+            for follower in tuple(self.followers.get(execution_id, ())) if change.is_news else ():
+                follower()
         if flush:
             self.store.flush(tx.mark)
         return result
@@ -97,6 +104,19 @@ class Journal:
             raise
         tx.mark = self.store.commit(connection)
         return tx, result
+
+    @contextlib.contextmanager
+    def following(self, execution_id: str, follower: Callable[[], None]) -> Iterator[None]:
+        """Like a listener, for the news of one execution."""
+        with self._following:
+            self.followers.setdefault(execution_id, []).append(follower)
+        try:
+            yield
+        finally:
+            with self._following:
+                self.followers[execution_id].remove(follower)
+                if not self.followers[execution_id]:
+                    del self.followers[execution_id]
 
     def notify(self) -> None:
         for listener in tuple(self.listeners):

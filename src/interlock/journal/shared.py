@@ -59,6 +59,10 @@ class SharedStore(ABC):
         """The server's time, so that all machines agree on leases and deadlines."""
 
     @abstractmethod
+    def end_stalled_transactions(self) -> None:
+        """Frees the locks of processes that froze or vanished in the middle of one, a lease ago or more."""
+
+    @abstractmethod
     def listen(self, wake: Callable[[], None]) -> None:
         """From now on, calls `wake` when another process announces a commit."""
 

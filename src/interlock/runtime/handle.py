@@ -1,10 +1,11 @@
 """`Handle`: one execution, to read, wait for and command."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Generator, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar, Unpack, cast
 
-from ..core.errors import ExecutionFailed, Unstorable
+from ..core.errors import ExecutionFailed, StoreUnavailable, Unstorable
 from ..core.failures import decode_failure, rebuild
 from ..core.records import Execution
 from ..core.transitions import TERMINAL
@@ -26,6 +27,8 @@ T = TypeVar("T")
 R = TypeVar("R", covariant=True)
 
 Code = Literal["keep", "latest"]
+
+_SECONDS_PER_POLL = 0.005
 
 
 class Guards(TypedDict, total=False):
@@ -55,47 +58,63 @@ class Handle(Generic[R]):
 
     def wait(self, timeout: float | None = None) -> Snapshot:
         """A snapshot, once the execution has ended or needs a person."""
-        self._runtime.block_until(self._at_rest, timeout, self._state)
-        return self.snapshot()
+        return self._block(self._at_rest, timeout)
 
     def result(self, timeout: float | None = None) -> R:
         """The typed result. It waits through approvals, and raises `ExecutionFailed` if there is none."""
-        self._runtime.block_until(self._ended, timeout, self._state)
-        return self._outcome()
+        return self._outcome(*self._block(self._ending, timeout))
 
     def __await__(self) -> Generator[Any, None, R]:
-        yield from self._until(self._ended).__await__()
-        return self._outcome()
+        return self._outcome(*(yield from self._until(self._ending).__await__()))
 
-    async def _until(self, done: Callable[[], bool]) -> None:
+    def _block(self, look: Callable[[], T | None], timeout: float | None) -> T:
+        found: list[Any] = [None]
+
+        def done() -> bool:
+            found[0] = look()
+            return found[0] is not None
+
+        self._runtime.block_until(done, timeout, self._state)
+        return cast(T, found[0])
+
+    async def _until(self, look: Callable[[], T | None]) -> T:
         loop, changed = asyncio.get_running_loop(), asyncio.Event()
+        journal, poll_seconds = self._runtime.journal, self._runtime.host.poll_seconds
 
         def notify() -> None:
-            if not changed.is_set():
+            with contextlib.suppress(RuntimeError):  # The loop has just closed. That must not fail a commit.
                 loop.call_soon_threadsafe(changed.set)
 
-        self._runtime.journal.listeners.append(notify)
-        try:
-            while not done():
-                poll = loop.call_later(self._runtime.host.poll_seconds, changed.set)
+        with journal.following(self.id, notify):
+            while True:
+                with contextlib.suppress(StoreUnavailable):
+                    if (found := look()) is not None:
+                        return found
+                # The polls of all awaited handles share this loop with the steps, so many poll less often.
+                poll = loop.call_later(max(poll_seconds, _SECONDS_PER_POLL * len(journal.followers)), changed.set)
                 await changed.wait()
                 poll.cancel()
                 changed.clear()
-        finally:
-            self._runtime.journal.listeners.remove(notify)
 
-    def _ended(self) -> bool:
-        return self._read(lambda _, execution: execution.status in TERMINAL)
+    # Each looks twice, because only the second look is flushed, and a store that restarts may lose the first.
 
-    def _at_rest(self) -> bool:
-        return self._read(lambda reader, execution: execution.status in TERMINAL or needs_person(reader, execution))
+    def _ending(self) -> tuple[Execution, bytes] | None:
+        if self._read(lambda _, execution: execution.status not in TERMINAL):
+            return None
+        execution, body = self._show(lambda reader, row: (row, reader.content(row.id, row.detail_seq)))
+        return (execution, body) if execution.status in TERMINAL else None
+
+    def _at_rest(self) -> Snapshot | None:
+        if not self._read(lambda reader, execution: execution.status in TERMINAL or needs_person(reader, execution)):
+            return None
+        state = self.snapshot()
+        return state if state.ended or state.needs_person else None
 
     def _state(self) -> str:
         state = self._read(lambda reader, execution: snapshot(reader, execution, brief=True))
         return f"Execution {self.id} is {state.status}. {state.explanation or ''}".strip()
 
-    def _outcome(self) -> R:
-        execution, body = self._show(lambda reader, row: (row, reader.content(row.id, row.detail_seq)))
+    def _outcome(self, execution: Execution, body: bytes) -> R:
         if execution.status == "cancelled":
             raise ExecutionFailed(f"Execution {self.id} was cancelled.")
         if execution.status == "failed":

@@ -1,6 +1,7 @@
 """`Runtime`: a store, a worker, and the calls that start and settle things."""
 
 import asyncio
+import contextlib
 import getpass
 import os
 import time
@@ -9,7 +10,7 @@ from dataclasses import replace
 from typing import Any, Literal, ParamSpec, Self, TypeVar, overload
 
 from ..core.activity import Branch
-from ..core.errors import OutsideExecution, Unstorable, UsageError
+from ..core.errors import OutsideExecution, StoreUnavailable, Unstorable, UsageError
 from ..core.records import Caller, Effect, Execution, Status, Wait
 from ..core.values import codec_for
 from ..engine import admission, commands
@@ -181,7 +182,10 @@ class Runtime:
         changed = self.host.signal()
         self.journal.listeners.append(changed.set)
         try:
-            while not done():
+            while True:
+                with contextlib.suppress(StoreUnavailable):  # The work outlasts an outage, so waiting for it does too.
+                    if done():
+                        return
                 if deadline is not None and time.monotonic() >= deadline:
                     raise TimeoutError(f"Gave up waiting after {timeout:g} seconds. {state()}")
                 changed.wait(self.host.poll_seconds)

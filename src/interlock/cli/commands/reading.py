@@ -115,6 +115,8 @@ def show(cli: Invocation, execution: ExecutionId) -> None:
 
 def _nothing_yet(cli: Invocation) -> None:
     cli.report([], lambda: [text(cli.no_store)])
+    if cli.json:
+        cli.err.line(cli.no_store)
 
 
 def _mention_more(cli: Invocation, found: int, limit: int) -> None:

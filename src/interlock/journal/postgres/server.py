@@ -30,13 +30,16 @@ class Server:
         self.shown = without_password(settings.db)
         self.schema = settings.db_schema
         self._parameters: dict[str, Any] = {**_DEFAULTS, **given, "client_encoding": "utf8"}
+        self.stall_seconds = max(settings.lease_seconds, 2.0)
+        """A frozen worker loses its locks about when it loses its lease."""
         self._session = {
             "search_path": f'"{self.schema}"',
             "default_transaction_isolation": "read committed",
             "synchronous_commit": "off",  # A transaction that needs a flush asks for one.
             "lock_timeout": _milliseconds(settings.store_timeout_seconds),
-            # A frozen worker loses its locks about when it loses its lease.
-            "idle_in_transaction_session_timeout": _milliseconds(max(settings.lease_seconds, 2)),
+            "idle_in_transaction_session_timeout": _milliseconds(self.stall_seconds),
+            "tcp_keepalives_idle": "10",
+            "tcp_keepalives_interval": "5",
             # Every statement has an index, and a plan that was made while a table was small must stay good.
             "plan_cache_mode": "force_generic_plan",
             **{f"enable_{way}": "off" for way in ("seqscan", "bitmapscan", "hashjoin", "mergejoin")},

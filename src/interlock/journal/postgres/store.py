@@ -27,6 +27,12 @@ from .server import Server
 
 _FLUSHED, _NOT_FLUSHED = 0, 1
 _CLOCK_SYNC_SECONDS = 5.0
+# The server's own timeout covers a client that stops between two round trips, and this one that stops within one.
+_END_STALLED = """select pg_terminate_backend(pid) from pg_stat_activity
+where application_name = current_setting('application_name') and usename = current_user
+    and datname = current_database() and state = 'active' and wait_event in ('ClientRead', 'ClientWrite')
+    and query_start < now() - make_interval(secs => ?)
+    and pid in (select pid from pg_locks where locktype in ('advisory', 'transactionid') and granted)"""
 
 
 class PostgresStore(SharedStore):
@@ -168,6 +174,15 @@ class PostgresStore(SharedStore):
 
     def changes(self) -> int:
         return self._news.count()
+
+    def end_stalled_transactions(self) -> None:
+        pipeline = self.begin(write=True)
+        try:
+            pipeline.send(_END_STALLED, (self._server.stall_seconds,))
+        except BaseException as error:
+            self.rollback(pipeline, error)
+            raise
+        self.commit(pipeline)
 
     def listen(self, wake: Callable[[], None]) -> None:
         self._news.listen(wake)

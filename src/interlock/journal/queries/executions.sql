@@ -53,7 +53,7 @@ select
 
 -- name: executions_to_resume
 select * from executions indexed by executions_to_resume where resume_seq is not null and {runnable}
-/* postgres: for update skip locked */
+limit :limit /* postgres: for update skip locked */
 
 -- Hops from one queue and priority to the next, so that neither a backlog nor sleepers are read through.
 -- name: lanes_due
