@@ -38,7 +38,7 @@ def leave_in(status):
             runtime.journal.write(lambda tx: work(tx.change(handle.id)), "worker")
 
         if status in ("running", "cancelling", "recovering"):
-            change(lambda change: lifecycle.claim(change, gone))
+            change(lambda change: lifecycle.claim(change, gone, "attempt"))
         if status == "recovering":
             change(lambda change: recovery.interrupt(change, runtime.settings, "worker_died", None))
             change(lambda change: recovery.resume(change, runtime.settings))

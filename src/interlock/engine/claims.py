@@ -42,6 +42,7 @@ class Claims:
     def __init__(self, worker: "Worker", conversation: str | None) -> None:
         self.next_due = math.inf
         """When to look again, even if nothing is committed."""
+        self._was_full = False
         self._worker = worker
         self._conversation = conversation
 
@@ -53,6 +54,22 @@ class Claims:
             "conversation": self._conversation,
         }
 
+    @property
+    def held_back(self) -> bool:
+        """Whether the end of an attempt may make room for an execution that is due."""
+        return self._was_full or bool(self._worker.settings.queues)
+
+    def may_take_at_once(self, change: Change) -> bool:
+        """For an execution that has just been created. It may not pass others that wait for room."""
+        execution = change.execution
+        return (
+            (execution.head_seq, execution.status, execution.reason) == (0, "queued", None)
+            and self._conversation in (None, execution.conversation_id)
+            and execution.queue not in self._worker.settings.queues
+            and not self._was_full
+            and self._room() >= 0
+        )
+
     def look(self, db: Reader) -> Work:
         """A read, so that an idle worker takes no lock."""
         where = self._where(db)
@@ -60,13 +77,16 @@ class Claims:
         next_due = next_due or math.inf
         if where["max_recoveries"] is not None:  # The progress that ends a trial wakes nobody.
             next_due = min(next_due, db.now + _LOOK_AGAIN_SECONDS)
-        lanes = [Lane(*row) for row in db.rows("lanes_due", **where)] if any_due and self._room() else []
+        lanes = [Lane(*row) for row in db.rows("lanes_due", **where)] if any_due and self._room() > 0 else []
         room = self._room_in_queues(db) if lanes else {}
         return Work([lane for lane in lanes if room.get(lane.queue, 1) > 0], bool(to_resume), next_due)
 
     def take(self) -> list[Execution]:
         journal = self._worker.journal
+        self._was_full = True  # Until the look is over, so that room that is made meanwhile is not missed.
+        room = self._room()
         work = journal.read(self.look)
+        self._was_full = room <= 0 or bool(work.lanes)
         self.next_due = work.next_due
         if work:
             # Whatever another worker held at this moment may still be there afterwards.
@@ -85,7 +105,7 @@ class Claims:
     def _claim(self, tx: Transaction, lanes: list[Lane]) -> list[Change]:
         if self._worker.settings.queues:
             tx.lock("queues")
-        where, most, room = self._where(tx), min(_BATCH, self._room()), self._room_in_queues(tx)
+        where, most, room = self._where(tx), min(_BATCH, max(0, self._room())), self._room_in_queues(tx)
         due: list[Execution] = []
         for lane in lanes:
             if len(due) >= most and due[-1].priority > lane.priority:
@@ -98,7 +118,7 @@ class Claims:
         due.sort(key=lambda execution: (-execution.priority, execution.wake_at))
         for suspect in [execution for execution in due if execution.recoveries >= _SUSPECT_AFTER][1:]:
             due.remove(suspect)
-        return _each_free(tx, due[:most], lambda change: lifecycle.claim(change, self._worker.id))
+        return _each_free(tx, due[:most], lambda change: lifecycle.claim(change, self._worker.id, tx.new_id()))
 
     def _where(self, db: Reader) -> dict[str, Any]:
         on_trial = any(
@@ -108,7 +128,7 @@ class Claims:
         return {"now": db.now, "max_recoveries": _SUSPECT_AFTER - 1 if on_trial else None, **self.runnable()}
 
     def _room(self) -> int:
-        return max(0, self._worker.settings.concurrency - len(self._worker.attempts))
+        return self._worker.settings.concurrency - self._worker.load
 
     def _room_in_queues(self, db: Reader) -> dict[str, int]:
         limits = self._worker.settings.queues

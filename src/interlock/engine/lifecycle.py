@@ -14,9 +14,9 @@ _REASONS = (*FOR_PEOPLE, "retry", "child", "signal", "timer")
 """Of several things that an execution waits for, the first of these is its reason."""
 
 
-def claim(change: Change, worker_id: str) -> None:
+def claim(change: Change, worker_id: str, attempt_id: str) -> None:
     execution = change.execution
-    change.attempt_id = change.tx.new_id()
+    change.attempt_id = attempt_id
     inspecting = execution.status == "paused" or execution.status in TERMINAL
     timed = execution.status == "waiting"
     change.update(attempt_id=change.attempt_id, worker_id=worker_id, generation=execution.generation + 1, wake_at=None)
@@ -114,6 +114,18 @@ def pause(change: Change, reason: str, explanation: str | None = None, *, resume
 def end(change: Change, status: Status, reason: str | None, body: bytes | None) -> None:
     """Nothing of the execution may be in flight."""
     tx, execution = change.tx, change.execution
+    if tx.exists("execution_loose_ends", None if execution.parent_id else False, execution=execution.id):
+        _end_with_loose_ends(change, status, reason, body)
+    else:
+        let_go = {"attempt_id": None, "worker_id": None} if execution.status in ("running", "cancelling") else {}
+        change.move(status, reason, body, pending=None, wake_at=None, **let_go)
+    if execution.message_id:
+        change.close()  # The turns behind it read its row.
+        _start_followers(change, execution.id)
+
+
+def _end_with_loose_ends(change: Change, status: Status, reason: str | None, body: bytes | None) -> None:
+    tx, execution = change.tx, change.execution
     release(change)
     for effect in _unsettled(change):
         effect_changes.give_up(change, effect, "cancelled")
@@ -127,9 +139,6 @@ def end(change: Change, status: Status, reason: str | None, body: bytes | None) 
     schedule_checks(change)
     for each in tx.all(Wait, "waits_open_for", target=execution.id):
         settle_wait(tx.change(each.execution_id), each, "answered")
-    if execution.message_id:
-        change.close()  # The turns behind it read its row.
-        _start_followers(change, execution.id)
 
 
 def _start_followers(change: Change, turn_id: str) -> None:

@@ -11,11 +11,11 @@ from ..core.failures import describe, hide
 from ..core.records import Effect, Execution
 from ..core.transitions import TERMINAL
 from ..core.values import dump
-from ..journal.change import Transaction
+from ..journal.change import Change, Transaction
 from ..journal.journal import Journal
 from ..journal.shared import SharedStore
 from ..settings import Settings
-from . import effect_changes, recovery, revisions
+from . import effect_changes, lifecycle, recovery, revisions
 from .attempt import Attempt
 from .claims import Claims
 from .flights import Flight
@@ -60,6 +60,8 @@ class Worker:
         self.claims = Claims(self, conversation)
         self._leases = Leases(self.id, journal, settings)
         self._pinned: dict[str, Program[..., Any]] = {}
+        self._arriving: set[str] = set()
+        """Attempts that a start may have claimed, and has not begun yet."""
         self._unsent: dict[str, tuple[str, int]] = {}
         self._strays: set[Flight] = set()
         self._late: deque[Flight] = deque()
@@ -76,7 +78,7 @@ class Worker:
         self._leases.begin()
         if isinstance(self.journal.store, SharedStore):
             self.journal.store.listen(self.journal.notify)
-        self.journal.listeners.append(self.wake)
+        self.journal.workers.append(self.wake)
         self.host.spawn(self._supervise, "worker")
 
     def wake(self) -> None:
@@ -102,6 +104,40 @@ class Worker:
             lambda db: db.value("executions_can_progress", now=db.now, **self.claims.runnable())
         )
 
+    def start_here(self, admit: Callable[[Transaction], str], source: str) -> str:
+        """Saves a start. If there is room it is claimed in the same transaction, which spares a look and a commit."""
+        attempt_ids: list[str] = []
+
+        def admit_and_claim(tx: Transaction) -> tuple[str, Change | None]:
+            change = tx.changes.get(execution_id := admit(tx))
+            attempt_ids.append(attempt_id := tx.new_id())
+            self._arriving.add(attempt_id)  # Before the look at `_stop_by`, so that the worker cannot end in between.
+            if not change or self._stop_by is not None or self.error or not self.claims.may_take_at_once(change):
+                return execution_id, None
+            tx.source = "worker"
+            lifecycle.claim(change, self.id, attempt_id)
+            return execution_id, change
+
+        begun = False
+        try:
+            execution_id, claimed = self.journal.write(admit_and_claim, source, flush=True, notify=False)
+            if claimed:
+                self._begin(claimed.execution)
+                begun = True
+            return execution_id
+        finally:
+            self._arriving.difference_update(attempt_ids)
+            if not begun:
+                self.journal.notify()
+
+    def _begin(self, execution: Execution) -> None:
+        attempt = Attempt(self, execution)
+        self.attempts[attempt.id] = attempt
+        try:
+            self.host.spawn(attempt.run, "attempt")
+        except RuntimeError as error:  # No thread is to be had.
+            attempt.drop(error)
+
     # For attempts.
 
     def pin(self, execution_id: str, program: Program[..., Any]) -> None:
@@ -126,7 +162,9 @@ class Worker:
                 observer(attempt.execution)
         finally:
             del self.attempts[attempt.id]
-            self.journal.notify()
+            left = attempt.execution
+            to_follow_up = left.attempt_id or left.wake_at is not None or left.resume_seq or self._stop_by is not None
+            self.journal.notify(workers=bool(to_follow_up or self.claims.held_back))
 
     def adopt_stray(self, flight: Flight) -> None:
         if flight.write_result is not None:
@@ -141,9 +179,9 @@ class Worker:
 
     def _supervise(self) -> None:
         try:
-            while self._stop_by is None or self.attempts or self._late:
+            while self._stop_by is None or self.load or self._late:
                 self._cycle()
-                if self._stop_by is not None and not self.attempts and self.host.now() >= self._stop_by:
+                if self._stop_by is not None and not self.load and self.host.now() >= self._stop_by:
                     break
             # A write that is still running here keeps the worker alive in the eyes of others.
             while self._strays:
@@ -158,9 +196,13 @@ class Worker:
             self.error = StoreError(f"The worker broke down: {error!r}. Start it again.")
             raise
         finally:
-            self.journal.listeners.remove(self.wake)
+            self.journal.workers.remove(self.wake)
             self.on_exit()
             self._report_stopped()
+
+    @property
+    def load(self) -> int:
+        return len(self._arriving) + len(self.attempts)  # In this order, in which an attempt passes through them.
 
     def _report_stopped(self) -> None:
         self.stopped = True
@@ -205,9 +247,7 @@ class Worker:
             self._untold = self._untold or 1
             self.claims.next_due = math.inf
             for execution in self.claims.take() if self._stop_by is None else ():
-                attempt = Attempt(self, execution)
-                self.attempts[attempt.id] = attempt
-                self.host.spawn(attempt.run, "attempt")
+                self._begin(execution)
         if self._untold * _ATTEMPTS_PER_CYCLE > len(self.attempts):
             self._tell_attempts()
             self._untold = 0
@@ -241,7 +281,7 @@ class Worker:
             if head != own_head or own_head < known:  # Written by another, or the store has lost a commit.
                 attempt.behind = True
         for execution_id, _, attempt_id, _ in owned:
-            if attempt_id not in self.attempts:
+            if attempt_id not in self._arriving and attempt_id not in self.attempts:
                 self.journal.write(lambda tx: self._let_go(tx, execution_id, attempt_id), "recovery")  # noqa: B023
                 self._unsent.pop(attempt_id, None)
 

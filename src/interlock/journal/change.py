@@ -124,8 +124,16 @@ class Change:
 
     @property
     def is_news(self) -> bool:
-        """Whether it may give another process something to do. An owner's steps do not."""
+        """Whether it is more than a step of the owner's."""
         return bool(self._updates) and (self.attempt_id is None or "version" in self._updates)
+
+    @property
+    def concerns_workers(self) -> bool:
+        """Whether it leaves something to claim, a word for the owner, or room in a queue."""
+        row = self.execution
+        if row.attempt_id:
+            return self.is_news and self.attempt_id is None
+        return self.is_news and (row.wake_at is not None or row.resume_seq is not None or row.queue != "default")
 
     def progress(self) -> None:
         """Moves the checkpoint to the latest event."""

@@ -40,7 +40,9 @@ class Journal:
         self.store = store
         self.signer = Signer(store.key)
         self.listeners: list[Callable[[], None]] = []
-        """Called after each commit in this process that may give someone else something to do."""
+        """Called after each commit in this process that may end someone's wait."""
+        self.workers: list[Callable[[], None]] = []
+        """Called too, if it may give a worker something to do."""
         self.followers: dict[str, list[Callable[[], None]]] = {}
         self._following = threading.Lock()
         self._now = now
@@ -118,6 +120,6 @@ class Journal:
                 if not self.followers[execution_id]:
                     del self.followers[execution_id]
 
-    def notify(self) -> None:
-        for listener in tuple(self.listeners):
+    def notify(self, *, workers: bool = True) -> None:
+        for listener in (*self.listeners, *(self.workers if workers else ())):
             listener()

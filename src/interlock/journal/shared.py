@@ -136,4 +136,4 @@ class SharedTransaction(Transaction):
     def close(self) -> None:
         super().close()
         self._connection.flush_on_commit = self.will_flush
-        self._connection.announce_on_commit = any(change.is_news for change in self.changes.values())
+        self._connection.announce_on_commit = any(change.concerns_workers for change in self.changes.values())

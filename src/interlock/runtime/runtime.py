@@ -265,6 +265,8 @@ class Starter:
                 runtime.worker.pin(execution_id, program)
             return execution_id
 
+        if runtime.worker and runtime.worker.journal is runtime.journal:
+            return Handle(runtime, runtime.worker.start_here(admit, runtime.caller.source), program)
         return Handle(runtime, runtime.journal.write(admit, runtime.caller.source, flush=True), program)
 
 

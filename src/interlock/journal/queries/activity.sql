@@ -3,7 +3,7 @@ select conversation_id from executions indexed by executions_unfinished
 where status not in ('completed', 'failed', 'cancelled')
 union
 select conversation_id from effects indexed by effects_unsettled cross join executions
-where executions.id = execution_id and state = 'unknown' and {activity_unsettled}
+where executions.id = execution_id and state = 'unknown' and {unsettled}
 
 -- name: activity_latest_changes
 select status_at, id, conversation_id from executions where (status_at, id) < (:at, :id)
@@ -14,7 +14,7 @@ select * from executions where {in_activity} order by created_at, rowid
 
 -- name: activity_effects
 select effects.* from executions cross join effects indexed by effects_unsettled
-where execution_id = executions.id and {in_activity} and {activity_unsettled}
+where execution_id = executions.id and {in_activity} and {unsettled}
 
 -- name: activity_waits
 select waits.* from executions cross join waits
@@ -32,9 +32,6 @@ order by created_at desc limit 1
 -- name: activity_live_questions
 select waits.* from executions cross join waits
 where execution_id = executions.id and worker_id = :worker and state = 'open' and waits.attempt_id is not null
-
--- name: activity_unsettled
-(outcome_seq is null or state = 'unknown') and (state != 'dispatched' or operation = 'mutation')
 
 -- name: in_activity
 conversation_id in (select value from json_each(:conversations))

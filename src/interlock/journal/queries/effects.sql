@@ -6,9 +6,10 @@ select * from effects where execution_id = :execution order by planned_seq
 
 -- name: effects_unsettled
 select * from effects indexed by effects_unsettled
-where execution_id = :execution
-    and (outcome_seq is null or state = 'unknown') and (state != 'dispatched' or operation = 'mutation')
-order by planned_seq
+where execution_id = :execution and {unsettled} order by planned_seq
+
+-- name: unsettled
+(outcome_seq is null or state = 'unknown') and (state != 'dispatched' or operation = 'mutation')
 
 -- name: effects_in_flight
 select * from effects where execution_id = :execution and state = 'dispatched' order by planned_seq

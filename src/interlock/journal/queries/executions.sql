@@ -1,6 +1,17 @@
 -- name: execution_at_head
 select 1 from executions where id = :id and head_seq = :seq and head_mac = :mac and attempt_id = :attempt
 
+-- Anything that its end has to close, settle or wake. Most executions have none.
+-- name: execution_loose_ends
+select 1 from waits where execution_id = :execution and state = 'open'
+union all
+select 1 from waits where target = :execution and state = 'open'
+union all
+select 1 from commands where execution_id = :execution and state = 'accepted'
+union all
+select 1 from effects indexed by effects_unsettled where execution_id = :execution and {unsettled}
+limit 1
+
 -- name: execution_by_key
 select * from executions where tenant = :tenant and start_key = :key
 
