@@ -39,7 +39,7 @@ def _duplicates(result: dict) -> Bars:
 def _panels(results: dict, store: str) -> list[tuple[str, Bars]]:
     panels = []
     if result := results.get("crashes", {}).get(store):
-        panels.append(("Duplicate payments per 100 kills (peers' defaults)", _duplicates(result)))
+        panels.append(("Duplicates per 100 kills, with no idempotency key", _duplicates(result)))
     for workload, ours, measure, title in RACES:
         if result := results.get(workload, {}).get(store):
             panels.append((title.format(result["size"]), _race(result, ours, measure)))

@@ -67,14 +67,15 @@ def agent(store: str) -> list[Contender]:
         replace(INTERLOCK, script="on_interlock_agent.py"),
         delta,
         langgraph.but(once=True, delta=False),
-        Contender("Pydantic AI on DBOS", "on_pydantic_ai.py", "pydantic_ai"),
+        Contender("Pydantic AI on DBOS", "on_pydantic_ai.py", "pydantic_ai", once=True),
         delta.unflushed(),
     ]
 
 
 def recovery(store: str) -> list[Contender]:
     absurd = [ABSURD.but(claim_seconds=1)] * (store == "postgres")
-    return [INTERLOCK.but(program="mutations_then_query"), DBOS.but(recovering=True), *absurd, GRAPH, FUNCTIONAL]
+    ours = INTERLOCK.but(program="mutations_then_query")
+    return [ours, DBOS.but(once=True, recovering=True), *absurd, GRAPH, FUNCTIONAL.but(once=True)]
 
 
 def crashes(store: str) -> list[Contender]:

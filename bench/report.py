@@ -77,6 +77,12 @@ TABLES = [
 ]
 
 
+def is_whole(result: dict) -> bool:
+    """Only such a run is judged or published: a peer that is missing could have been the best."""
+    failed = any("error" in row for row in result["rows"].values())
+    return result["full_size"] and result["whole_lineup"] and not failed
+
+
 def _targets(results: dict) -> Rows:
     rows = [["Work", "Store", "Target", "Reached", ""]]
     for target in TARGETS:
@@ -85,11 +91,7 @@ def _targets(results: dict) -> Rows:
                 reached, met = target.judge(result)
             except LookupError:
                 reached, met = "a contender is missing", None
-            verdict = "met" if met else "**not met**"
-            if met is None or any("error" in row for row in result["rows"].values()):
-                verdict = "not judged"
-            elif not (result["full_size"] and result["whole_lineup"]):
-                verdict = "not judged: a partial run"
+            verdict = "not judged" if met is None or not is_whole(result) else "met" if met else "**not met**"
             rows.append([target.work, STORES.get(target.store, ""), target.goal, reached, verdict])
     return rows
 

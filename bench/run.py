@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -24,6 +25,7 @@ FIGURES = re.compile(r"(?s)(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)"
 
 def main() -> None:
     arguments = _arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers and stores are removed.
     results = json.loads(arguments.samples.read_text()) if arguments.samples.exists() else {}
     fresh = results if arguments.report else _measure(arguments, results)
     print(report.markdown(fresh))
@@ -44,10 +46,12 @@ def _arguments() -> argparse.Namespace:
     add("--scale", type=_positive(float), default=1.0, help="multiplies the sizes; targets are judged only at 1")
     add("--only", metavar="TEXT", action="append", help="contenders whose label has this text, such as Interlock")
     add("--disk", type=Path, default=Path("/var/tmp"), help="a folder on the disk to measure (default: %(default)s)")
-    add("--samples", type=Path, default=SCRATCH / "samples.json", help="a run replaces its own workloads in this file")
+    add("--samples", type=Path, help="a run replaces its own workloads in this file")
     add("--report", action="store_true", help="measures nothing, and reports from the saved samples")
     add("--publish", type=Path, nargs="?", const=DOCS, metavar="DOCS", help="rewrites the docs' figures and chart")
     arguments = parser.parse_args()
+    if arguments.samples is None:  # A trial must not replace the samples of a long run.
+        arguments.samples = SCRATCH / ("partial.json" if arguments.only or arguments.scale != 1 else "samples.json")
     if unknown := [name for name in arguments.workloads if name not in WORKLOADS]:
         parser.error(f"there is no workload {unknown[0]!r}; choose from {', '.join(WORKLOADS)}")
     if not arguments.disk.is_dir():
@@ -114,8 +118,9 @@ def _machine(disk: Path) -> str:
 
 
 def _publish(results: dict, docs: Path) -> None:
-    if failures := report.failures(results):
-        sys.exit("\n".join(["Nothing was published, because the saved samples hold failures.", *failures]))
+    for name, stores in results.items():
+        if not all(map(report.is_whole, stores.values())):
+            sys.exit(f"Nothing was published: the saved run of {name} failed or is partial. Run it again in full.")
     page, figures = (
         docs / "benchmarks.md",
         f"\n![Chart of the figures](benchmarks.svg)\n\n{report.markdown(results)}\n\n",

@@ -4,12 +4,14 @@ import os
 import subprocess
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import crashes
 import lineup
-from harness import Failed, Harness, progress, python_of, variables
+from harness import Failed, Harness, Store, progress, python_of, variables
 from lineup import Contender
 
 FINALISTS = 3
@@ -33,16 +35,29 @@ class Heat:
         self.rows = {each.label: {"role": each.role, "samples": []} for each in self.contenders}
 
     def each(self, stage: str, work: Callable[[Contender], object], contenders: list[Contender] | None = None) -> None:
-        """A contender that fails is reported and left out from then on. The others go on."""
         for contender in self.contenders if contenders is None else contenders:
-            row, started = self.rows[contender.label], time.monotonic()
-            if "error" not in row:
-                try:
-                    work(contender)
-                except Failed as failure:
-                    row["error"] = str(failure)
-                outcome = "FAILED" if "error" in row else f"{time.monotonic() - started:.1f} s"
-                progress(f"{self.name}, {self.store}, {stage}: {contender.label}: {outcome}")
+            self._attempt(stage, work, contender)
+
+    def fill(self, stack: ExitStack, work: Callable[[Contender, Store], object]) -> dict[str, Store]:
+        """A store for each contender. Filling is not timed, so all do it at once."""
+        self.each("starting", self.harness.server)
+        stores = {each.label: stack.enter_context(self.harness.store(self.store)) for each in self.contenders}
+        attempt = partial(self._attempt, "filling", lambda contender: work(contender, stores[contender.label]))
+        with ThreadPoolExecutor(len(stores)) as pool:
+            list(pool.map(attempt, self.contenders))
+        os.sync()
+        return stores
+
+    def _attempt(self, stage: str, work: Callable[[Contender], object], contender: Contender) -> None:
+        """A contender that fails is reported and left out from then on. The others go on."""
+        row, started = self.rows[contender.label], time.monotonic()
+        if "error" not in row:
+            try:
+                work(contender)
+            except Failed as failure:
+                row["error"] = str(failure)
+            outcome = "FAILED" if "error" in row else f"{time.monotonic() - started:.1f} s"
+            progress(f"{self.name}, {self.store}, {stage}: {contender.label}: {outcome}")
 
     def _outrun(self, contender: Contender) -> bool:
         """Of the many ways to run peers concurrently, only the fastest of the first round go on."""
@@ -83,29 +98,24 @@ def with_flushes(heat: Heat) -> None:
 
 
 def recovery(heat: Heat) -> None:
-    harness, interrupted = heat.harness, {}
-
-    def interrupt(contender: Contender) -> None:
-        store = interrupted[contender.label] = stores.enter_context(harness.store(heat.store))
+    def interrupt(contender: Contender, store: Store) -> None:
         unflushed = {"flush": False} if contender.role == "peer" else {}  # Only to fill the store sooner.
-        harness.start(contender, "interrupt", store, size=heat.size, **unflushed).result()
+        heat.harness.start(contender, "interrupt", store, size=heat.size, **unflushed).result()
 
     def take(contender: Contender) -> dict:
-        with harness.store(heat.store, copy_of=interrupted[contender.label]) as store:
-            return harness.sample(contender, "recover", store, size=heat.size)
+        with heat.harness.store(heat.store, copy_of=interrupted[contender.label]) as store:
+            return heat.harness.sample(contender, "recover", store, size=heat.size)
 
-    with ExitStack() as stores:
-        heat.each("filling", interrupt)
+    with ExitStack() as stack:
+        interrupted = heat.fill(stack, interrupt)
         heat.interleave(take)
 
 
 def _on_filled_stores(heat: Heat, fill: str, drill: str, **arguments: float) -> None:
-    harness = heat.harness
+    sample = partial(heat.harness.sample, size=heat.size)
     with ExitStack() as stack:
-        stores = {each.label: stack.enter_context(harness.store(heat.store)) for each in heat.contenders}
-        heat.each("filling", lambda each: harness.sample(each, fill, stores[each.label], size=heat.size))
-        os.sync()
-        heat.interleave(lambda each: harness.sample(each, drill, stores[each.label], size=heat.size, **arguments))
+        stores = heat.fill(stack, lambda contender, store: sample(contender, fill, store))
+        heat.interleave(lambda contender: sample(contender, drill, stores[contender.label], **arguments))
 
 
 def large(heat: Heat) -> None:
@@ -148,8 +158,8 @@ WORKLOADS = {
     "sequence": Workload(1000, 3, lineup.sequence, with_flushes),
     "concurrent": Workload(200, 3, lineup.concurrent, with_flushes),
     "latency": Workload(100, 3, lineup.latency),
-    "agent": Workload(500, 2, lineup.agent),
-    "recovery": Workload(10_000, 2, lineup.recovery, recovery),
+    "agent": Workload(500, 3, lineup.agent),
+    "recovery": Workload(10_000, 3, lineup.recovery, recovery),
     "import": Workload(1, 5, lineup.imports, imports, needs_store=False),
     "waiting": Workload(100_000, 2, lambda store: [lineup.ALONE, lineup.FEW], waiting),
     "large": Workload(1_000_000, 3, lambda store: [lineup.ALONE, lineup.SMALL], large),

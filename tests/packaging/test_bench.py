@@ -78,3 +78,13 @@ def test_a_failed_contender_is_neither_beaten_nor_published(bench, tmp_path):
     assert run.returncode == 1 and "Quick failed at latency (sqlite): It gave a wrong sum." in run.stderr
     assert cells(run.stdout, "Start to result")[0][-1] == "not judged"
     assert (tmp_path / "benchmarks.md").read_text() == PAGE
+
+
+@pytest.mark.parametrize("lacking", ["full_size", "whole_lineup"])
+def test_a_partial_run_is_not_published(bench, tmp_path, lacking):
+    result = saved(Interlock=row("ours", "ms", 1), Slow=row("peer", "ms", 50)) | {lacking: False}
+    (tmp_path / "samples.json").write_text(json.dumps({"latency": {"sqlite": result}}))
+    (tmp_path / "benchmarks.md").write_text(PAGE)
+    run = bench("--report", "--publish", tmp_path)
+    assert run.returncode == 1 and "the saved run of latency failed or is partial" in run.stderr
+    assert (tmp_path / "benchmarks.md").read_text() == PAGE
