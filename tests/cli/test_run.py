@@ -289,3 +289,50 @@ def test_a_read_loads_no_model_library(cli, app):
     assert "app:payroll" in done.stdout
     assert "typer" in loaded
     assert not loaded & {"pydantic_ai", "openai", "anthropic"}
+
+
+ORDERING = """
+    import dataclasses, uuid
+
+    @dataclasses.dataclass
+    class Order:
+        sku: str
+        ref: uuid.UUID = dataclasses.field(default_factory=uuid.uuid4)
+
+    @capability
+    def place(order: Order) -> None: ...
+
+    clerk = Agent("clerk", model="test", capabilities=[place])
+
+    @workflow
+    def ordering(order: Order{more}) -> str:
+        return pay(order.sku) + ask("Well?")
+"""
+
+
+def test_the_same_line_attaches_whatever_defaults_fill_in(cli, app, shop):
+    app(ORDERING.format(more=""))
+    run = ("run", "app.py:ordering", '{"sku": "x"}', "--key", "k")
+    call = ("call", "app.py:clerk", "place", '{"sku": "x"}', "--key", "c", "--detach")
+    first, forced = cli.json(*run, code=3), cli.json(*call)
+    app(ORDERING.format(more=", dry: bool = False"))
+    assert (cli.json(*run, code=3)["id"], cli.json(*call)["id"]) == (first["id"], forced["id"])
+    other = cli.run("run", "app.py:ordering", '{"sku": "y"}', "--key", "k", code=2).stderr
+    assert 'order.sku was "x" and is now "y"' in other
+    app()
+    deleted = cli.run(*run, code=2).stderr
+    assert first["id"] in deleted
+    assert "`interlock worker app.py --until-idle` goes on with it" in deleted
+    assert shop.names == ["x"]
+
+
+def test_a_key_follows_its_execution_to_the_latest_retry(cli, app, shop, tmp_path):
+    run = ("run", "app.py:fragile", "--key", "k")
+    first = cli.json(*run, code=1)["id"]
+    second = cli.json("retry", first)["execution_id"]
+    assert cli.json(*run, code=1)["id"] == second
+    third = cli.json("retry", second)["execution_id"]
+    (tmp_path / "mended").touch()
+    done = cli.run(*run)
+    assert (done.stdout, shop.names) == ("receipt-1\n", ["a"])
+    assert f"follows the retry, {third}" in done.stderr

@@ -45,7 +45,7 @@ def test_a_workflow_goes_on_in_another_runtime_where_it_stood(shop, pay):
 def test_a_key_names_one_input(runtime, pay):
     payout = workflow(lambda name: pay(name), name="payout")
     runtime.options(key="k").start(payout, "a")
-    with pytest.raises(interlock.CommandRejected, match="use a new key"):
+    with pytest.raises(interlock.CommandRejected, match='name was "a" and is now "b"'):
         runtime.options(key="k").start(payout, "b")
     assert len(runtime.executions()) == 1
 

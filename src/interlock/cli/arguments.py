@@ -68,6 +68,12 @@ def parse_arguments(signature: Signature, words: Sequence[str]) -> tuple[list[An
     )
 
 
+def as_spelt(signature: Signature, words: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
+    """The arguments as they were typed, before any default has filled in a field."""
+    positional, named = _sort(signature, list(words))
+    return [untyped(word) for word in positional], {name: untyped(word) for name, word in named.items()}
+
+
 def _sort(signature: Signature, words: list[str]) -> tuple[list[str], dict[str, str]]:
     positional, named = list[str](), dict[str, str]()
     while words:

@@ -7,10 +7,10 @@ from typing import Any
 
 from rich.text import Text
 
-from ..core.errors import CommandRejected
+from ..core.errors import CommandRejected, UsageError
 from ..core.transitions import TERMINAL
 from ..evidence.snapshots import Snapshot
-from ..runtime import Handle, Runtime
+from ..runtime import Runtime
 from . import lookups, views
 from .advice import ANY_APP
 from .following import Follower, blocker
@@ -23,8 +23,31 @@ _MENDED_OUTSIDE = ("mismatch", "missing_code", "missing_key", "missing_package",
 """Pauses that an edit or a new environment may have ended. Trying again can do no harm."""
 
 
-def enqueued(cli: Invocation, handle: Handle[Any]) -> Exit:
-    snapshot = handle.snapshot()
+@contextlib.contextmanager
+def minding_key(cli: Invocation, key: str | None) -> Iterator[None]:
+    """Today's code may be unable to repeat a start whose execution, on its own code, can still go on."""
+    try:
+        yield
+    except UsageError as error:
+        if key and key.isprintable() and cli.has_store:
+            with cli.runtime() as runtime:
+                if owner := lookups.by_key(runtime, key):
+                    owner = lookups.latest_try(runtime, owner.id)
+                    how = f"`interlock show {owner.id}` shows what it has done"
+                    if owner.status not in TERMINAL:
+                        how += f", and `interlock worker {ANY_APP} --until-idle` goes on with it"
+                    whose = f"The key {key!r} belongs to execution {owner.id} of {owner.program} ({owner.status})"
+                    error.args = (f"{error}\n{whose}. {how}.",)
+        raise
+
+
+def take_up(cli: Invocation, runtime: Runtime, started_id: str, *, detach: bool) -> int:
+    execution_id = lookups.latest_try(runtime, started_id).id
+    if execution_id != started_id:
+        cli.err.line((f"The key's execution {started_id} was retried. This follows the retry, {execution_id}.", "dim"))
+    if not detach:
+        return _see_through(cli, runtime, execution_id)
+    snapshot = runtime.handle(execution_id).snapshot()
     cli.report(snapshot, lambda: stop_lines(cli, snapshot))
     return Exit.OK
 
@@ -36,7 +59,7 @@ def try_again(runtime: Runtime, execution_id: str) -> None:
                 runtime.handle(member.id).resume(expected_version=member.version)
 
 
-def see_through(cli: Invocation, runtime: Runtime, execution_id: str) -> int:
+def _see_through(cli: Invocation, runtime: Runtime, execution_id: str) -> int:
     """Works on the execution's conversation until the execution stops, and reports why it did."""
     state = runtime.handle(execution_id).snapshot(brief=True)
     if not cli.json:
@@ -81,6 +104,8 @@ def _stop_report(cli: Invocation, runtime: Runtime, snapshot: Snapshot) -> Itera
         yield text(f"`{cli.advice.command('show', snapshot.id)}` shows where.")
     if snapshot.ended:
         yield from _unfinished_children(cli, runtime, snapshot)
+    elif snapshot.key and snapshot.reason in _MENDED_OUTSIDE:
+        yield text("Running this line again also continues it, and then works on it.")
     else:
         again = ", run this again, or" if snapshot.key else ""
         yield text(f"To go on{' after that' * snapshot.needs_person}{again}: ", _worker_command(cli))

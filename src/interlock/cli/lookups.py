@@ -5,6 +5,8 @@ from typing import Any
 
 from ..agents import Agent
 from ..core.records import Execution, Wait
+from ..evidence.checkpoints import retry_of
+from ..journal.reader import Reader
 from ..runtime import Runtime
 
 
@@ -16,6 +18,24 @@ def family(runtime: Runtime, execution_id: str) -> list[Execution]:
             *reader.all(Execution, "executions_below", id=execution_id),
         ]
     )
+
+
+def by_key(runtime: Runtime, key: str) -> Execution | None:
+    return runtime.journal.read(
+        lambda reader: reader.first(Execution, "execution_by_key", tenant=runtime.caller.tenant, key=key)
+    )
+
+
+def latest_try(runtime: Runtime, execution_id: str) -> Execution:
+    """The execution or, if it was retried, the last of its retries."""
+
+    def follow(reader: Reader) -> Execution:
+        latest = execution_id
+        while retry := retry_of(reader, latest):
+            latest = retry
+        return reader.get(Execution, latest)
+
+    return runtime.journal.read(follow)
 
 
 def live_questions(runtime: Runtime) -> list[Wait]:

@@ -24,7 +24,7 @@ class Limits(NamedTuple):
             )
 
 
-def _fields(value: Any) -> dict[str, Any] | None:
+def fields_of(value: Any) -> dict[str, Any] | None:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     return vars(value) | (value.__pydantic_extra__ or {}) if hasattr(value, "__pydantic_fields_set__") else None
@@ -58,7 +58,7 @@ class Survey:
         elif hasattr(value, "get_secret_value"):
             raise Unstorable("a secret would be stored as asterisks. Read it inside the step that needs it")
         else:
-            items = (_fields(value) or {}).values()
+            items = (fields_of(value) or {}).values()
         self._size += len(items)
         for item in items:
             if type(item) is str:
@@ -77,10 +77,10 @@ def completed(value: Any, plain: Any) -> Any:
         return items
     if isinstance(plain, dict) and isinstance(value, dict) and len(value) == len(plain):
         return {key: completed(item, plain[key]) for key, item in zip(plain, value.values(), strict=True)}
-    if isinstance(plain, dict) and (fields := _fields(value)):
+    if isinstance(plain, dict) and (fields := fields_of(value)):
         declared = getattr(type(value), "__pydantic_fields__", None) or fields
         for name in [name for name in fields if name not in plain and name in declared and fields[name] is not None]:
-            if plain.keys() <= fields.keys() and not _is_default(declared[name], fields[name]):
+            if plain.keys() <= fields.keys() and not is_default(declared[name], fields[name]):
                 raise Unstorable(
                     f"the field {name!r} of a {type(value).__name__} would be left out. Annotate it with its exact "
                     "class, and exclude no field"
@@ -89,7 +89,7 @@ def completed(value: Any, plain: Any) -> Any:
     return plain
 
 
-def _is_default(field: Any, value: Any) -> bool:
+def is_default(field: Any, value: Any) -> bool:
     return hasattr(field, "default") and _same(field.default, value)
 
 
@@ -113,8 +113,8 @@ def check_unchanged(before: Any, after: Any, *, may_turn_plain: bool) -> None:
             f"a {name} in it would come back as a {type(after).__name__}. Annotate it with its exact type, and "
             "give the classes of a union a Literal field that tells them apart"
         )
-    elif (fields := _fields(before)) is not None:
-        stored = _fields(after) or {}
+    elif (fields := fields_of(before)) is not None:
+        stored = fields_of(after) or {}
         pairs = ((item, stored[key]) for key, item in fields.items() if key in stored)
     elif _same(before, after) or _has_no_equality(before):
         return

@@ -2,16 +2,18 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 from .errors import InvalidArguments, Unstorable, UsageError
-from .fidelity import check_unchanged
+from .fidelity import SCALARS, check_unchanged
+from .sameness import given_part
 from .text import suggestion
-from .values import Codec, Limits, codec_for, dump, load
+from .values import Codec, Limits, canonical, codec_for, dump, load
 
 _Parameter = inspect.Parameter
+_ONE_SPELLING = SCALARS - {float}
 
 
 def annotated(fn: Callable[..., Any]) -> Callable[..., Any]:
@@ -92,6 +94,24 @@ class Signature:
             except Unstorable as error:
                 raise type(error)(f"Argument {name!r} of {self.name}() cannot be stored: {error}.") from None
         return plain
+
+    def identity(self, arguments: dict[str, Any], plain: dict[str, Any]) -> bytes:
+        """The same bytes for equal arguments, such as 5 and 5.00. `plain` is what `to_plain` gave."""
+        if _ONE_SPELLING.issuperset(map(type, arguments.values())):
+            return canonical(plain)
+        return canonical({name: self.codecs[name].normal(value, plain[name]) for name, value in arguments.items()})
+
+    def named(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """What a caller passed, by parameter name, with no defaults. `bind` must have accepted it."""
+        bound = self._signature.bind(*args, **kwargs).arguments
+        return {name: list(value) if type(value) is tuple else value for name, value in bound.items()}
+
+    def given(self, arguments: dict[str, Any], plain: dict[str, Any], spelt: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that `spelt` names, in a form that equal values share and that no default has touched."""
+        return {
+            name: given_part(arguments[name], self.codecs[name].normal(arguments[name], plain[name]), each)
+            for name, each in spelt.items()
+        }
 
     def from_plain(self, plain: Mapping[str, Any]) -> dict[str, Any]:
         """The validated arguments for JSON data by parameter name."""

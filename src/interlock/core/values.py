@@ -9,6 +9,7 @@ import msgspec
 from .errors import Unstorable
 from .fidelity import SCALARS, Survey, check_unchanged, completed
 from .fidelity import Limits as Limits
+from .sameness import normal
 from .text import shorten, storable
 
 _AS_IS = SCALARS - {float}
@@ -19,7 +20,7 @@ load = msgspec.json.decode
 
 
 def canonical(value: Any) -> bytes:
-    """JSON in which equal values have equal bytes."""
+    """JSON in which the order of keys makes no difference."""
     return msgspec.json.encode(value, order="sorted")
 
 
@@ -74,6 +75,12 @@ class Codec:
         limits.check_size(len(wrapped))
         plain = load(wrapped)[0]
         return plain if is_plain else completed(value, plain)
+
+    def normal(self, value: Any, plain: Any) -> Any:
+        """What equal values have in common. `plain` is what `to_plain` gave."""
+        if type(value) not in SCALARS:  # Its sets were sorted there, and no longer line up with their members.
+            plain = load(self._serializer.to_json((value,), round_trip=True, by_alias=False))[0]
+        return normal(value, plain)
 
     def _is_as_is(self, value: Any, limits: Limits) -> bool:
         kind = type(value)

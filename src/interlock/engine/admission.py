@@ -1,10 +1,14 @@
 """Starting an execution: its key, its conversation and its turn."""
 
+import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core.errors import CommandRejected, UsageError
 from ..core.records import Caller, Command, Conversation, Execution
+from ..core.sameness import differences
+from ..core.transitions import TERMINAL
 from ..core.values import Limits, canonical, load
 from ..journal.change import Transaction
 from . import budgets, commands, lifecycle, revisions
@@ -42,20 +46,45 @@ class Placement:
         budgets.checked_limits(self.budget or {})
 
 
-def prepare_input(program: Program[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], limits: Limits) -> bytes:
-    """Refuses, before anything runs, an input or a result type that cannot be stored."""
-    _ = program.signature.result
+class Input(NamedTuple):
+    body: bytes
+    given: Any = None
+    """What the caller gave, without what defaults filled in. A key is bound to this."""
+
+
+def prepare_input(
+    program: Program[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    limits: Limits,
+    *,
+    keyed: bool,
+    spelt: tuple[list[Any], dict[str, Any]] | None = None,
+) -> Input:
+    """Refuses, before anything runs, an input or a result type that cannot be stored.
+
+    `spelt` is the JSON data that `args` and `kwargs` were read from, if they were.
+    """
+    signature = program.signature
+    _ = signature.result
     revisions.prepare(program)
-    return program.signature.encode_input(program.signature.bind(args, kwargs), limits)
+    body = signature.encode_input(arguments := signature.bind(args, kwargs), limits)
+    if not keyed:
+        return Input(body)
+    passed = signature.named(*spelt) if spelt else dict.fromkeys(signature.named(args, kwargs))
+    return Input(body, signature.given(arguments, load(body), passed))
 
 
-def admit(tx: Transaction, program: Program[..., Any], input_body: bytes, caller: Caller, placement: Placement) -> str:
+def admit(tx: Transaction, program: Program[..., Any], prepared: Input, caller: Caller, placement: Placement) -> str:
     """The id of the execution that takes this input: a new one, the key's, or the busy turn that it steers."""
     tx.lock(*filter(None, [placement.conversation]))
-    digest = tx.signer.digest(program.name, canonical(load(input_body)))
+    input_body = prepared.body
+    digest = tx.signer.digest(program.name, canonical(prepared.given) if placement.key else input_body)
     if placement.key and (earlier := tx.first(Execution, "execution_by_key", tenant=caller.tenant, key=placement.key)):
-        if earlier.input_digest != digest or placement.conversation not in (None, earlier.conversation_id):
-            raise _key_reused(placement.key, earlier)
+        if earlier.program != program.name:
+            raise _key_reused(placement, earlier, f"this start is of {program.name}")
+        found = [] if earlier.input_digest == digest else differences(load(tx.content(earlier.id, 1)), load(input_body))
+        _check_same(placement, earlier, found)
         return earlier.id
 
     if steered := _steered_earlier(tx, input_body, caller, placement):
@@ -77,6 +106,7 @@ def admit(tx: Transaction, program: Program[..., Any], input_body: bytes, caller
         caller,
         conversation_id=conversation_id,
         start_key=placement.key,
+        input_digest=digest,
         queue=placement.queue,
         priority=placement.priority,
         budgeted=bool(placement.budget),
@@ -130,8 +160,7 @@ def _steered_earlier(tx: Transaction, input_body: bytes, caller: Caller, placeme
     if not (steer_id := _steer_id(tx, caller, placement)) or not (sent := tx.lookup(Command, steer_id)):
         return None
     turn, text = tx.get(Execution, sent.execution_id), load(tx.content(sent.execution_id, sent.accepted_seq))["text"]
-    if load(input_body).get("prompt") != text or placement.conversation not in (None, turn.conversation_id):
-        raise _key_reused(placement.key, turn)
+    _check_same(placement, turn, differences(text, load(input_body).get("prompt"), "prompt"))
     return turn.id
 
 
@@ -139,9 +168,18 @@ def _steer_id(tx: Transaction, caller: Caller, placement: Placement) -> str | No
     return placement.key and f"start-{tx.signer.digest(caller.tenant, placement.key)}"
 
 
-def _key_reused(key: str | None, owner: Execution) -> CommandRejected:
+def _check_same(placement: Placement, owner: Execution, found: Iterable[str]) -> None:
+    if placement.conversation not in (None, owner.conversation_id):
+        raise _key_reused(placement, owner, f"it is in the conversation {owner.conversation_id!r}")
+    if shown := list(itertools.islice(found, 5)):
+        raise _key_reused(placement, owner, f"the input differs: {'; '.join(shown)}")
+
+
+def _key_reused(placement: Placement, owner: Execution, difference: str) -> CommandRejected:
     return CommandRejected(
         "key_reused",
-        f"The key {key!r} belongs to execution {owner.id} of {owner.program}, which has another program, input or "
-        "conversation. Repeat that start exactly, or use a new key.",
+        f"Nothing was started. The key {placement.key!r} belongs to execution {owner.id} of {owner.program} "
+        f"({owner.status}), and {difference}. `interlock show {owner.id}` shows what it has done"
+        + ("." if owner.status in TERMINAL else ", and `interlock worker APP.py` goes on with it.")
+        + " Under another key, all of its writes would be made again.",
     )

@@ -17,6 +17,8 @@ def create(
     name = template.program if isinstance(template, Execution) else template.name
     behind = lifecycle.blocking_turn(tx, fields.get("follows_id"))
     defaults: dict[str, Any] = {"run_id": execution_id, "root_id": execution_id, "key_seed": execution_id}
+    if "input_digest" not in fields:
+        defaults["input_digest"] = tx.signer.digest(name, canonical(load(input_body)))
     if isinstance(template, Program):
         defaults["revision"] = revisions.record(tx, template)
     execution = Execution(
@@ -27,7 +29,6 @@ def create(
         program=name,
         module=template.module if isinstance(template, Execution) else template.home,
         kind=template.kind,
-        input_digest=tx.signer.digest(name, canonical(load(input_body))),
         created_at=tx.now,
         updated_at=tx.now,
         status_at=tx.now,

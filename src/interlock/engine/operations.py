@@ -105,22 +105,23 @@ class Operation(Generic[P, R]):
         """Takes the next position for a call. With `invalid`, the call is only recorded as failed."""
         attempt = scope.attempt
         plain = arguments if invalid else self.signature.to_plain(arguments, attempt.limits)
-        exact = canonical(plain)
-        try:
-            attempt.limits.check_size(len(exact))
-        except Unstorable as error:
-            raise type(error)(f"The arguments of {self.name}() cannot be stored: {error}.") from None
+        identity = canonical(plain) if invalid else self.signature.identity(arguments, plain)
         secrets = []
         if secret := self.contract.secret:
             secrets = [text for name in secret for text in texts_in(plain.get(name))]
             plain = {name: HIDDEN if name in secret else value for name, value in plain.items()}
+        stored = dump(plain)
+        try:
+            attempt.limits.check_size(len(stored))
+        except Unstorable as error:
+            raise type(error)(f"The arguments of {self.name}() cannot be stored: {error}.") from None
         call = Call(
             operation=self,
             terms=self.terms(self._class_of(arguments) if self.classify and not invalid else None),
             arguments=copy_of(arguments),
             secrets=secrets,
-            stored_arguments=dump(plain),
-            fingerprint=attempt.signer.digest(self.name, exact),
+            stored_arguments=stored,
+            fingerprint=attempt.signer.digest(self.name, identity),
             position=scope.next_position(),
             caller=caller,
             in_journal=in_journal,

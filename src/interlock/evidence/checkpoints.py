@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..core.errors import CommandRejected
 from ..core.failures import decode_failure
-from ..core.records import Effect, Execution, Inheritance, Wait
+from ..core.records import Command, Effect, Execution, Inheritance, Wait
 from ..core.values import load
 from ..journal.reader import Reader
 from .effects import effects_of
@@ -34,6 +34,12 @@ def retry_checkpoint(reader: Reader, execution: Execution) -> int:
     """Just before the failure that ended the execution, or else where it stopped."""
     failure = decode_failure(reader.content(execution.id, execution.detail_seq))
     return execution.head_seq if failure.checkpoint is None else failure.checkpoint
+
+
+def retry_of(reader: Reader, execution_id: str) -> str | None:
+    """The execution that its latest `retry` command made."""
+    commands = reader.all(Command, "commands_of_execution", execution=execution_id)
+    return next((each.target for each in reversed(commands) if each.kind == "retry"), None)
 
 
 def cut_at(reader: Reader, execution: Execution, checkpoint: int) -> Cut:

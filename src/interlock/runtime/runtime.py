@@ -254,13 +254,17 @@ class Starter:
     @overload
     def start(self, program: Program[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Handle[T]: ...
     def start(self, program: Any, /, *args: Any, **kwargs: Any) -> Any:
-        runtime, program = self._runtime, as_program(program)
+        program, limits = as_program(program), self._runtime.settings.limits
         if isinstance(place.get(), Scope):
             raise OutsideExecution("A replay would start it again. Inside a workflow, use spawn() instead of start().")
-        body = admission.prepare_input(program, args, kwargs, runtime.settings.limits)
+        prepared = admission.prepare_input(program, args, kwargs, limits, keyed=bool(self._placement.key))
+        return self.start_prepared(program, prepared)
+
+    def start_prepared(self, program: Program[..., Any], prepared: admission.Input) -> Handle[Any]:
+        runtime = self._runtime
 
         def admit(tx: Transaction) -> str:
-            execution_id = admission.admit(tx, program, body, runtime.caller, self._placement)
+            execution_id = admission.admit(tx, program, prepared, runtime.caller, self._placement)
             if runtime.worker:
                 runtime.worker.pin(execution_id, program)
             return execution_id

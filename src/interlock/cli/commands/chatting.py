@@ -6,11 +6,13 @@ from typer import Argument, Option
 
 from ...agents import Agent
 from ...core.errors import UsageError
+from ...engine.admission import Input, prepare_input
 from ...runtime.conversations import Conversation as Talk
 from ...settings import load_settings
 from .. import lookups
+from ..arguments import as_spelt
 from ..chat import Chat, tool_arguments
-from ..foreground import enqueued, see_through
+from ..foreground import minding_key, take_up
 from ..invocation import Invocation
 from ..loading import load_program, split_target
 from .options import Conversation, Detach, Key, Target
@@ -52,8 +54,19 @@ def call(
     detach: Detach = False,
 ) -> int:
     """Call an agent's tool yourself. It passes the gate, and the conversation's later turns see it."""
-    agent = _load_agent(cli, target)
-    plain = tool_arguments(agent, tool, arguments or (), load_settings().limits)
+    with minding_key(cli, key):
+        agent = _load_agent(cli, target)
+        prepared = _forced_input(agent, tool, arguments or [])
     with cli.runtime(create=True) as runtime:
-        handle = runtime.options(key=key, conversation=conversation).start(agent.forced_call, tool, plain)
-        return enqueued(cli, handle) if detach else see_through(cli, runtime, handle.id)
+        handle = runtime.options(key=key, conversation=conversation).start_prepared(agent.forced_call, prepared)
+        return take_up(cli, runtime, handle.id, detach=detach)
+
+
+def _forced_input(agent: Agent[Any], tool: str, words: list[str]) -> Input:
+    """To the errand the tool's arguments are plain data, so only the tool's signature knows their defaults."""
+    limits = load_settings().limits
+    plain = tool_arguments(agent, tool, words, limits)
+    signature = agent.tools[tool].operation.signature
+    spelt = {name: each for name, each in signature.named(*as_spelt(signature, words)).items() if name in plain}
+    given = {"tool": tool, "arguments": signature.given(signature.from_plain(plain), plain, spelt)}
+    return prepare_input(agent.forced_call, (tool, plain), {}, limits, keyed=False)._replace(given=given)

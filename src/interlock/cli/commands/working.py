@@ -13,8 +13,8 @@ from ...engine.programs import registry
 from ...runtime import Runtime, Starter
 from ...settings import load_settings
 from .. import lookups, views
-from ..arguments import limit_of, parse_arguments
-from ..foreground import enqueued, see_through
+from ..arguments import as_spelt, limit_of, parse_arguments
+from ..foreground import minding_key, take_up
 from ..invocation import Invocation
 from ..loading import load_app, load_program, split_target
 from ..screen import text
@@ -48,14 +48,16 @@ def run(
     Exit codes: 0 completed, 1 failed or cancelled, 2 bad usage, 3 needs a person.
     """
     cli.reports_outcome = True
-    program = load_program(target)
     cli.advice.app = split_target(target)[0]
-    args, kwargs = parse_arguments(program.signature, arguments or ())
+    with minding_key(cli, key):  # Before the store is opened, so that bad input creates none.
+        program, words = load_program(target), arguments or ()
+        args, kwargs = parse_arguments(program.signature, words)
+        spelt = as_spelt(program.signature, words)
+        prepared = prepare_input(program, tuple(args), kwargs, load_settings().limits, keyed=bool(key), spelt=spelt)
     placement = Placement(key, conversation, after, queue, priority, _limits(budget or []), when_busy)
-    prepare_input(program, tuple(args), kwargs, load_settings().limits)  # So that bad input creates no store.
     with cli.runtime(create=True) as runtime:
-        handle = Starter(runtime, placement).start(program, *args, **kwargs)
-        return enqueued(cli, handle) if detach else see_through(cli, runtime, handle.id)
+        handle = Starter(runtime, placement).start_prepared(program, prepared)
+        return take_up(cli, runtime, handle.id, detach=detach)
 
 
 def _limits(given: list[str]) -> dict[str, Any]:

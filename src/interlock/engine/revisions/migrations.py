@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ...core.errors import Incompatible, InterlockError, Unstorable
 from ...core.failures import describe
 from ...core.records import Effect, Event, Execution
-from ...core.values import Codec, canonical, load
+from ...core.values import Codec, load
 from ...evidence.revisions import revision_by_id
 from ...journal.reader import Reader
 from ..calls import Call
@@ -29,17 +29,17 @@ class Migrations:
         attempt, operation = self._attempt, call.operation
         if effect.name not in self._names_of(operation.name):
             return False
-        exact = canonical(operation.signature.to_plain(call.arguments, attempt.limits))
+        signature = operation.signature
+        exact = signature.identity(call.arguments, signature.to_plain(call.arguments, attempt.limits))
         if attempt.signer.digest(effect.name, exact) == effect.fingerprint:
             return True
         # A call that may still be sent must be sent as it was shown, approved or first dispatched.
         if not effect.outcome_seq or not self._due("arguments", operation.name, effect.revision):
             return False
         recorded = attempt.read(lambda reader: reader.content(effect.execution_id, effect.planned_seq))
-        signature = operation.signature
         try:
             converted = signature.from_plain(load(self._apply("arguments", operation.name, effect.revision, recorded)))
-            return canonical(signature.to_plain(converted, attempt.limits)) == exact
+            return signature.identity(converted, signature.to_plain(converted, attempt.limits)) == exact
         except InterlockError:
             return False
 
