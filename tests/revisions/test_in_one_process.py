@@ -1,7 +1,11 @@
 """While the code is the same, the live objects run."""
 
+import gc
+import weakref
+
 import pytest
 from support.executions import PATIENCE, only_wait
+from support.waiting import until
 
 from interlock import ask, step, workflow
 from interlock.engine.revisions.survey import capture
@@ -36,6 +40,15 @@ def test_closures_of_one_function_share_a_revision_and_keep_their_own_state(runt
     assert [handle.result(PATIENCE) for handle in handles] == [2, 2]
     assert (first_seen, second_seen) == (["a", "a"], ["b", "b"])
     assert handles[0].snapshot().revision == handles[1].snapshot().revision
+
+
+def test_a_closure_is_let_go_when_its_execution_is_cancelled_while_it_waits(runtime):
+    main = make("a")[0]
+    handle, reference = runtime.handle(runtime.start(main).id), weakref.ref(main)
+    only_wait(handle, "question")
+    handle.cancel()
+    main = make("b")[0]
+    until(lambda: gc.collect() >= 0 and reference() is None)
 
 
 def test_a_revision_is_worked_out_once_until_something_is_bound_anew():

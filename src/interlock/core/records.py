@@ -77,6 +77,8 @@ class Execution(Record, frozen=True):
     queue: str = "default"
     priority: int = 0
     revision: str | None = None
+    variant: str | None = None
+    """Tells its program from others of the same name."""
     code: Literal["keep", "latest"] | None = None
     status: Status = "queued"
     reason: str | None = None

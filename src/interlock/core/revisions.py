@@ -16,7 +16,7 @@ from .values import canonical
 
 Rebuilt = Literal["program", "operation", "function", "constant", "tuple", "partial", "method", "decorated", "wrapper"]
 """Made again from the journal."""
-Guarded = Literal["class", "opaque"]
+Guarded = Literal["class", "opaque", "computed"]
 """Today's, once a person has accepted any change."""
 ByName = Literal["value", "module", "library"]
 """Today's."""

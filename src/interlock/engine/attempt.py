@@ -85,7 +85,7 @@ class Attempt:
             with self.scheduler.lock:
                 self.history, self._loaded = history, True
                 self.replaying = bool(history.unreached)
-            self.code = Code(self, self.worker.program_for(self.execution))
+            self.code = Code(self)
             program = self.code.program
             signature = program.signature
             try:

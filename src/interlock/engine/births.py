@@ -20,7 +20,9 @@ def create(
     if "input_digest" not in fields:
         defaults["input_digest"] = tx.signer.digest(name, canonical(load(input_body)))
     if isinstance(template, Program):
-        defaults["revision"] = revisions.record(tx, template)
+        defaults["revision"], defaults["variant"] = revisions.record(tx, template)
+    else:
+        defaults["variant"] = template.variant
     execution = Execution(
         id=execution_id,
         tenant=caller.tenant,

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import weakref
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, ParamSpec, TypeVar
@@ -61,12 +62,19 @@ class Program(Generic[P, R]):
         self.short_name = name.rpartition(":")[2].rpartition(".")[2]
         self.signature = signature
         self.module = module
+        self._family: dict[weakref.ref[Program[..., Any]], None] = {}
         if _registering.get():
             project.claim(module)
+            family = self._family = registry[name]._family if name in registry else {}
+            family[weakref.ref(self, lambda dead: family.pop(dead, None))] = None
             registry[name] = self
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.name}>"
+
+    def namesakes(self) -> "list[Program[..., Any]]":
+        """The programs of this name that are alive in this process, the oldest first."""
+        return [program for each in self._family.copy() if (program := each()) is not None]
 
     @property
     def unique(self) -> bool:

@@ -21,6 +21,7 @@ from .claims import Claims
 from .flights import Flight
 from .host import Host
 from .leases import Leases
+from .pins import Pins
 from .programs import Program, registry
 
 _log = logging.getLogger("interlock")
@@ -59,9 +60,9 @@ class Worker:
         self.on_exit: Callable[[], None] = lambda: None
         self.claims = Claims(self, conversation)
         self._leases = Leases(self.id, journal, settings)
-        self._pinned: dict[str, Program[..., Any]] = {}
         self._arriving: set[str] = set()
         """Attempts that a start may have claimed, and has not begun yet."""
+        self._pinned = Pins()
         self._unsent: dict[str, tuple[str, int]] = {}
         self._strays: set[Flight] = set()
         self._late: deque[Flight] = deque()
@@ -142,11 +143,11 @@ class Worker:
 
     def pin(self, execution_id: str, program: Program[..., Any]) -> None:
         """Remembers which of several programs of one name an execution was started with."""
-        if not program.unique or self.programs.get(program.name) is not program:
+        if not program.unique or self.programs.get(program.name) is not program or len(program.namesakes()) > 1:
             self._pinned[execution_id] = program
 
-    def program_for(self, execution: Execution) -> Program[..., Any] | None:
-        return self._pinned.get(execution.id) or self.programs.get(execution.program)
+    def pinned(self, execution: Execution) -> Program[..., Any] | None:
+        return self._pinned.get(execution.id)
 
     def stream(self, effect: Effect, text: str) -> None:
         for watcher in tuple(self.watchers):
@@ -241,6 +242,7 @@ class Worker:
             self.journal.write(lambda tx: self._keep_late(tx, self._late[0]), "worker", flush=True)
             self._strays.discard(self._late.popleft())
         self._leases.patrol_if_due(now)
+        self._pinned.prune_if_due(self.journal, now)
         seen = (self.journal.store.changes(), len(self.programs))
         if self._stale or seen != self._seen or now >= self.claims.next_due:
             self._stale, self._seen = False, seen

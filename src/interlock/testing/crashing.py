@@ -11,7 +11,7 @@ from ..core.records import Event
 from ..core.transitions import TERMINAL
 from ..core.values import load
 from ..engine.host import Host
-from ..engine.programs import Program
+from ..engine.pins import Pins
 from ..engine.worker import Worker
 from ..journal.journal import Journal
 from .clock import FakeClock
@@ -103,7 +103,7 @@ class CrashingRuntime(TemporaryRuntime):
         self._count = 0
         self._recovering = self._closing = False
         self._names: dict[str | None, str] = {}
-        self._pinned: dict[str, Program[..., Any]] = {}
+        self._pinned = Pins()
         self._turn = threading.Lock()
         self._dead: set[str] = set()
         self._shared = self.journal.store

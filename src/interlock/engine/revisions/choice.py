@@ -12,7 +12,8 @@ from ...core.values import dump, load
 from ...evidence.revisions import revision_by_id
 from ...journal.change import Change, Transaction
 from ..calls import Call
-from ..programs import Program
+from ..programs import Program, registry
+from . import variants
 from .migrations import Migrations
 from .packages import major, version_of
 from .rebuilding import Missing, Rebuilder
@@ -40,13 +41,15 @@ _loaded: dict[tuple[str, Program[..., Any] | None], _Loaded] = {}
 class Code:
     """The code that one attempt runs. Raises `Incompatible` if there is none."""
 
-    def __init__(self, attempt: "Attempt", todays: Program[..., Any] | None) -> None:
+    def __init__(self, attempt: "Attempt") -> None:
         self._attempt = attempt
         execution, worker = attempt.execution, attempt.worker
         self._new: Capture | None = None
         wants_latest = (execution.code or worker.settings.code) == "latest" or execution.revision is None
-        if todays and todays.from_journal and (wants_latest or capture(todays).id != execution.revision):
-            todays = worker.programs.get(execution.program)  # An old parent started this child.
+        pinned = worker.pinned(execution)
+        if pinned and pinned.from_journal and (wants_latest or capture(pinned).id != execution.revision):
+            pinned = None  # An old parent started this child.
+        todays = self._todays(pinned)
         if todays and capture(todays).id == execution.revision:
             self.program = todays
         elif not wants_latest:
@@ -80,12 +83,34 @@ class Code:
             self.store(change.tx)
             change.emit("revision_adopted", revision=self._new.id, previous=execution.revision)
             # The choice is spent: later restarts keep this revision, unless the setting says otherwise.
-            change.control(revision=self._new.id, code=None if execution.code == "latest" else execution.code)
+            code = None if execution.code == "latest" else execution.code
+            variant = variants.variant_of(self.program, self._new, change.tx.signer)
+            change.control(revision=self._new.id, variant=variant, code=code)
 
     def store(self, tx: Transaction) -> None:
         """Before a record names this code's revision."""
         if self._new:
             save(tx, self.program, self._new)
+
+    def _todays(self, pinned: Program[..., Any] | None) -> Program[..., Any] | None:
+        """This process's form of the execution's program. `pinned` is one that a start in this process named."""
+        attempt = self._attempt
+        execution, programs = attempt.execution, attempt.worker.programs
+        latest = programs.get(execution.program)
+        if not (first := pinned or latest) or not execution.variant or not execution.revision:
+            return first
+        revision_id, known = execution.revision, first.capture
+        if known and known.id == revision_id:
+            revision = known.revision
+        else:
+            revision = attempt.read(lambda reader: revision_by_id(reader, revision_id))
+        if pinned and variants.fits(execution.variant, revision_id, revision, pinned, attempt.signer):
+            return pinned
+        namesakes = variants.namesakes_of(latest) if latest and programs is registry else [latest or first]
+        program, doubt = variants.choose(execution.variant, revision_id, revision, namesakes, attempt.signer)
+        if doubt:
+            self._need_acceptance([doubt])
+        return program
 
     def _original(self, todays: Program[..., Any] | None) -> Program[..., Any]:
         attempt = self._attempt
@@ -97,11 +122,7 @@ class Code:
                 _loaded.clear()
             _loaded[revision_id, todays] = loaded
         if loaded.changes:
-            explanation = shorten("\n".join(loaded.changes), _MAX_EXPLANATION)
-            explanation += f"\n(change {attempt.signer.digest(*loaded.changes)[:8]})"
-            if not self._accepted(explanation):
-                raise Incompatible("code_changed", explanation)
-            self._note("code_accepted", loaded.changes)
+            self._need_acceptance(loaded.changes)
         if loaded.upgrades:
             self._note("packages_changed", loaded.upgrades)
         return loaded.program
@@ -121,8 +142,15 @@ class Code:
         except Exception as error:  # It imports today's modules and applies decorators, which may raise anything.
             reason = str(error if isinstance(error, Missing) else describe(error)).removesuffix(".")
             raise Incompatible("missing_code", f"Its code cannot be loaded: {reason}.") from None
-        changes += [text for _, text in sorted(rebuilder.changes.items())]
+        changes += [text for _, text in sorted(rebuilder.changes.found.items())]
         return _Loaded(program, changes, upgrades, rebuilder.today.watches)
+
+    def _need_acceptance(self, changes: list[str]) -> None:
+        explanation = shorten("\n".join(changes), _MAX_EXPLANATION)
+        explanation += f"\n(change {self._attempt.signer.digest(*changes)[:8]})"
+        if not self._accepted(explanation):
+            raise Incompatible("code_changed", explanation)
+        self._note("code_accepted", changes)
 
     def _accepted(self, explanation: str) -> bool:
         """Whether a person let the execution go on from a pause that showed exactly this."""

@@ -6,15 +6,17 @@ import dataclasses
 import enum
 import functools
 import inspect
+import math
 import sys
 from collections.abc import Iterator
-from types import FunctionType, MappingProxyType, ModuleType
+from decimal import Decimal
+from types import BuiltinFunctionType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 from .. import project
 from ..project import Namespace
 from .objects import attributes, is_a, is_code
-from .sources import chain_of
+from .sources import bindings_of, chain_of
 
 ABSENT: Any = object()
 
@@ -26,7 +28,17 @@ _VALUE_TYPES = {
     *("pathlib.Path", "pathlib.PosixPath", "pathlib.WindowsPath", "pathlib.PurePosixPath"),
 }
 _PURE_CALLS = {*_VALUE_TYPES, "re.compile", "textwrap.dedent", "inspect.cleandoc", "functools.partial"}
-_TEXT_METHODS = {"format", "join", "lower", "lstrip", "replace", "rstrip", "split", "splitlines", "strip", "upper"}
+_ARITHMETIC = {
+    *(f"builtins.{name}" for name in ("abs", "all", "any", "chr", "divmod", "enumerate", "format", "len", "max")),
+    *(f"builtins.{name}" for name in ("min", "ord", "pow", "repr", "reversed", "round", "sorted", "sum", "zip")),
+    *(f"math.{name}" for name in vars(math)),
+    *("json.dumps", "json.loads", "posixpath.join", "re.escape", "textwrap.indent"),
+}
+"""Pure if they are given plain values."""
+_PURE_METHODS = {
+    *(name for cls in (str, bytes, int, float, tuple, frozenset, Decimal) for name in vars(cls) if name[0] != "_"),
+    *("get", "isoformat", "items", "keys", "strftime", "total_seconds", "values"),
+}
 _OPERATORS = (
     *(ast.Constant, ast.Tuple, ast.List, ast.Set, ast.Dict, ast.Starred, ast.JoinedStr, ast.FormattedValue),
     *(ast.UnaryOp, ast.BinOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Slice),
@@ -60,6 +72,15 @@ def is_plain(value: Any, depth: int = 0) -> bool:
         items = value.values() if hasattr(value, "values") else value
         return all(is_plain(item, depth + 1) for item in tuple(items))
     return is_fixed(value)
+
+
+def entries_of(value: Any) -> tuple[tuple[Any, Any], ...]:
+    """Of a mapping, or of a record that is no tuple."""
+    if type(value) in _CONTAINERS:
+        return tuple(value.items())
+    if dataclasses.is_dataclass(value):
+        return tuple((each.name, getattr(value, each.name, None)) for each in dataclasses.fields(value))
+    return tuple(attributes(value).items())
 
 
 def _is_alias(value: Any) -> bool:
@@ -97,32 +118,48 @@ def look_up(expression: ast.expr, namespace: Namespace) -> Any:
     return found
 
 
-def is_constant(expression: ast.expr, namespace: Namespace) -> bool:
-    """Whether evaluating it again reads nothing but other names, and does nothing."""
+def is_constant(expression: ast.expr, namespace: Namespace, *, plain: bool = False) -> bool:
+    """Whether evaluating it again reads nothing but other names, and does nothing.
+
+    With `plain`, it must also hold no object whose methods could do something.
+    """
     inner: list[Any]
     match expression:
-        case ast.Lambda(args=given):
+        case ast.Lambda(args=given) if not plain:
             inner = [*given.defaults, *given.kw_defaults]
         case ast.Name() | ast.Attribute():
             found = look_up(expression, namespace)
-            return is_data(found) or is_code(found) or type(found).__module__ == "typing"
+            return is_plain(found) or (
+                not plain and (is_data(found) or is_code(found) or type(found).__module__ == "typing")
+            )
         case ast.Subscript(value=base, slice=index):
             inner = [base, index]
-        case ast.Call(func=ast.Attribute(value=text, attr=method)) if method in _TEXT_METHODS:
-            inner = [text, *_arguments(expression)]
+        case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+            inner, plain = list(ast.iter_child_nodes(expression)), True
+            for loop in expression.generators:
+                if not is_constant(loop.iter, namespace, plain=True):
+                    return False
+                namespace = namespace | dict.fromkeys(bindings_of([loop.target]))
+                inner += loop.ifs
         case ast.Call(func=callee):
-            found = look_up(callee, namespace)
+            inner, found = arguments_of(expression), look_up(callee, namespace)
+            path = _path(found) if is_a(found, type, FunctionType, BuiltinFunctionType) else ""
             is_class = is_a(found, type)
-            if not (is_class or is_a(found, FunctionType)) or not (
-                _path(found) in _PURE_CALLS or (is_class and (found in _SCALARS + _CONTAINERS or _is_record(found)))
+            if path in _ARITHMETIC:
+                plain = True
+            elif isinstance(callee, ast.Attribute) and callee.attr in _PURE_METHODS:
+                if callee.attr == "replace" and len(inner) == 1:  # That of a path moves a file.
+                    return False
+                inner, plain = [callee.value, *inner], True
+            elif path not in _PURE_CALLS and not (
+                is_class and (found in _SCALARS + _CONTAINERS or (not plain and _is_record(found)))
             ):
                 return False
-            inner = _arguments(expression)
         case _ if isinstance(expression, _OPERATORS):
             inner = list(ast.iter_child_nodes(expression))
         case _:
             return False
-    return all(is_constant(each, namespace) for each in inner if isinstance(each, ast.expr))
+    return all(is_constant(each, namespace, plain=plain) for each in inner if isinstance(each, ast.expr))
 
 
 def is_empty(expression: ast.expr) -> bool:
@@ -149,7 +186,7 @@ def candidates(origin: Origin) -> Iterator[ast.expr]:
         if isinstance(expression, ast.List | ast.Tuple):
             todo += expression.elts
         elif isinstance(expression, ast.Call) and _passes_on(expression.func, origin.namespace):
-            todo += [expression.func, *_arguments(expression)]
+            todo += [expression.func, *arguments_of(expression)]
 
 
 def _passes_on(callee: ast.expr, namespace: Namespace) -> bool:
@@ -161,5 +198,5 @@ def _passes_on(callee: ast.expr, namespace: Namespace) -> bool:
     return is_a(found, FunctionType) and project.is_own(getattr(inspect.unwrap(found), "__globals__", {}))
 
 
-def _arguments(call: Any) -> list[ast.expr]:
+def arguments_of(call: Any) -> list[ast.expr]:
     return [*call.args, *(each.value for each in call.keywords)]

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
-from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
+import itertools
+import sys
+from types import BuiltinFunctionType, CellType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 from .. import project
@@ -10,6 +12,7 @@ from ..operations import Operation
 from ..programs import Program, Workflow
 
 WRAPPED = "__wrapped__"
+_MAX_CONTENTS = 10_000
 
 
 def is_a(value: Any, *classes: type) -> bool:
@@ -31,6 +34,30 @@ def is_code(value: Any) -> bool:
 
 def is_own_function(value: Any) -> bool:
     return is_a(value, FunctionType) and project.is_own(value.__globals__)
+
+
+def is_own_class(value: Any) -> bool:
+    return is_a(value, type) and project.is_own(attributes(sys.modules.get(value.__module__)))
+
+
+def has_methods(cls: type) -> bool:
+    return any(
+        (name[:2] != "__" or name == "__call__") and is_a(each, FunctionType, property, classmethod, staticmethod)
+        for base in cls.__mro__
+        if is_own_class(base)
+        for name, each in vars(base).items()
+    )
+
+
+def contents_of(value: Any) -> list[Any]:
+    """What is in a container, and in the containers in it. Of a very large one, the beginning."""
+    found = [value]
+    for each in found:
+        if is_a(each, dict, list, tuple, set, frozenset, MappingProxyType):
+            base: Any = next(cls for cls in type(each).__mro__ if cls.__module__ == "builtins")
+            items = base.values(each) if hasattr(base, "values") else base.__iter__(each)
+            found += itertools.islice(items, _MAX_CONTENTS - len(found))
+    return found[1:]
 
 
 def layers(value: Any) -> list[Any]:

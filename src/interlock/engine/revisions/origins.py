@@ -52,6 +52,13 @@ def origin_of_part(label: str, definition: Definition, namespace: Namespace, ori
     return Origin(origin.namespace, [*origin.expressions, *(each for each in defaults if each and _is_literal(each))])
 
 
+def statement_of_part(label: str, definition: Definition, namespace: Namespace) -> Origin | None:
+    """The expression that gives a default or a captured variable, unless it is a factory's parameter."""
+    default = definition.defaults.get(label.removeprefix("default ")) if label.startswith("default ") else None
+    stated = default or (definition.captured.get(label) or Binding()).value
+    return Origin(namespace, [stated]) if stated else None
+
+
 def _is_literal(expression: ast.expr) -> bool:
     return not any(isinstance(each, ast.Name | ast.List | ast.Dict | ast.Set) for each in ast.walk(expression))
 

@@ -30,6 +30,9 @@ def hold_to_todays_terms(rebuilt: Operation[..., Any], todays: Operation[..., An
         requires_human=old.requires_human or new.requires_human,
         secret=(*old.secret, *(name for name in new.secret if name not in old.secret)),
     )
+    # Only an error that both take as proof shows that nothing was performed.
+    both = ((before.not_performed, todays.not_performed), (todays.not_performed, before.not_performed))
+    rebuilt.not_performed = tuple(dict.fromkeys(cls for own, other in both for cls in own if issubclass(cls, other)))
 
     def stricter_class(*args: Any, **kwargs: Any) -> str:
         arguments = before.signature.bind(args, kwargs)

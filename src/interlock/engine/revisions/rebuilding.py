@@ -5,27 +5,28 @@ something else to it are compiled as captured variables.
 """
 
 import ast
+import builtins
 import copy
 import functools
 import importlib
-import linecache
 import sys
-import zlib
 from collections import deque
 from collections.abc import Callable, Mapping
-from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from types import CellType, FunctionType, ModuleType
+from typing import Any, get_args
 
 import msgspec
 
 from ...core.contracts import Contract
-from ...core.revisions import Node, Revision, node_difference, reachable, title, with_dependents
+from ...core.revisions import Node, Rebuilt, Revision, title
 from ...core.signatures import Signature
 from .. import project
 from ..operations import Operation
 from ..programs import Program, Workflow, unregistered
 from ..project import Namespace
 from . import sources
+from .changes import Changes
+from .compiling import IMPORT, compile_function
 from .constants import ABSENT
 from .objects import WRAPPED, attributes, cells_of, escape, is_a, is_own_function, layers, parts_of
 from .privileges import hold_to_todays_terms, take_reconciler
@@ -40,8 +41,6 @@ class Rebuilder:
     def __init__(
         self, revision: Revision, todays: Program[..., Any] | None, programs: Mapping[str, Program[..., Any]]
     ) -> None:
-        self.changes: dict[str, str] = {}
-        """What is used in today's form although it has changed, and how."""
         self._revision, self._nodes = revision, revision.nodes
         self._home: str = self._nodes[revision.root].facts["_module"]
         self._roots = {f"@{escape(name)}": program for name, program in tuple(programs.items())}
@@ -52,8 +51,7 @@ class Rebuilder:
         if todays:
             self.today.add_program(todays, revision.root)
         self._survey_the_rest()
-        differing = [key for key, node in self._nodes.items() if not _same(node, self.today.nodes.get(key))]
-        self._stale = with_dependents(self._nodes, differing)
+        self.changes = Changes(self._nodes, self.today.nodes)
 
     def _survey_the_rest(self) -> None:
         """Today's program may no longer reach what the old one did."""
@@ -64,7 +62,7 @@ class Rebuilder:
             if key in self._roots:
                 self.today.add_program(self._roots[key], key)
             elif key[0] != "@" and name in (
-                found := self._namespace(module, node.kind in ("value", "class", "opaque"))
+                found := self._namespace(module, node.kind in ("value", "class", "opaque", "computed"))
             ):
                 self.today.add_name(found, name)
 
@@ -100,7 +98,8 @@ class Rebuilder:
         else:
             first, *labels = key.split("/")
             module, _, name = first.partition(":")
-            found = self._roots.get(first, ABSENT) if first[0] == "@" else self._namespace(module).get(name, ABSENT)
+            program = self.today.objects.get(first, self._roots.get(first, ABSENT))
+            found = program if first[0] == "@" else self._namespace(module).get(name, ABSENT)
         for label in labels:
             parts = {escape(each): part for each, part in parts_of(found).items()}
             found = parts.get(label, type(found) if label == "class" and found is not ABSENT else ABSENT)
@@ -116,7 +115,7 @@ class Rebuilder:
     def _build(self, key: str) -> Any:
         if key not in self._built:
             node = self._nodes[key]
-            live = self.today.objects.get(key, ABSENT) if key not in self._stale else ABSENT
+            live = self.today.objects.get(key, ABSENT) if key not in self.changes.stale else ABSENT
             self._built[key] = getattr(self, f"_{node.kind}")(key, node) if live is ABSENT else live
         return self._built[key]
 
@@ -130,15 +129,22 @@ class Rebuilder:
         try:
             value = self._build(key)
         except Missing:
-            # Its module may be gone, or it may have moved and now be imported from elsewhere.
-            value = self._namespace(node.module).get(name, ABSENT)
-            if value is ABSENT and not members:
+            value = self._moved(node, name)
+            if value is ABSENT and not (members and self._nodes[key].kind == "module"):
                 raise
         if not members:
             return value
         retained = {each.rpartition(".")[2]: self._name(node, each) for each in members}
         retained = {each: it for each, it in retained.items() if attributes(value).get(each, ABSENT) is not it}
         return _OldModule(value, retained) if retained else value
+
+    def _moved(self, node: Node, name: str) -> Any:
+        """What is today's in any case may now be imported from elsewhere. Retained code has no such stand-in."""
+        key, namespace = node.names.get(name), self._namespace(node.module)
+        if key is None or name not in namespace or self._nodes[key].kind in get_args(Rebuilt):
+            return ABSENT
+        self.changes.compare_moved(key, self.today.add_name(namespace, name))
+        return namespace[name]
 
     def _scope(self, node: Node) -> dict[str, Any]:
         return {name: self._name(node, name) for name in node.names if "." not in name}
@@ -148,23 +154,20 @@ class Rebuilder:
 
     def _value(self, key: str, node: Node) -> Any:
         found = self._needed(key)
-        if (kind := node.parts.get("class")) in self._stale:
-            self._note_change(kind)
+        self.changes.compare_classes(key)
         return found
 
     def _class(self, key: str, node: Node) -> Any:
         found = self._needed(key)
-        self._note_change(key)
+        self.changes.note(key)
         return found
 
     _opaque = _class
 
-    def _note_change(self, key: str) -> None:
-        lines: list[str] = []
-        for each in sorted(reachable(self._nodes, key) & self._stale):
-            lines += node_difference(each, self._nodes[each], self.today.nodes.get(each))
-        what = "The class" if self._nodes[key].kind == "class" else "The function"
-        self.changes[key] = "\n".join([f"{what} {title(key)} has changed, and only today's can be used.", *lines])
+    def _computed(self, key: str, node: Node) -> Any:
+        found = self._needed(key)
+        self.changes.compare_computed(key)
+        return found
 
     def _module(self, key: str, node: Node) -> Any:
         if not (namespace := self._namespace(key.removesuffix(":"))):
@@ -183,7 +186,11 @@ class Rebuilder:
             raise Missing(f"{title(key)} cannot be imported ({error})") from None
 
     def _constant(self, key: str, node: Node) -> Any:
-        return self.today.objects[key] if key in self.today.overridden else self._evaluate(key, node)
+        if key not in self.today.overridden:
+            return self._evaluate(key, node)
+        if key in self.changes.stale:
+            self.changes.note(key)
+        return self.today.objects[key]
 
     def _tuple(self, key: str, node: Node) -> Any:
         return tuple(self._build(node.parts[str(index)]) for index in range(len(node.parts)))
@@ -212,13 +219,17 @@ class Rebuilder:
             for name, used in node.names.items()
             if "." not in name and not (name in namespace and self._is_state(used, f"{node.module}:{name}"))
         ]
-        definition, code = _compile(node, [*names, *captured], title(key))
+        built_in = (sources.names_in(node.source)[0] & vars(builtins).keys()) - {*node.names, *captured}
+        built_in = {name for name in built_in if not name.startswith("__")}  # Today's module may define a `round`.
+        definition, code = compile_function(node, [*names, *captured, *built_in], title(key))
         todays = self._counterpart(key)
         their_cells = cells_of(todays) if is_own_function(todays) else {}
         cells = {}
         for variable in code.co_freevars:
-            label = variable.replace(_IMPORT, "import ")
-            if label in captured and label in their_cells and self._is_state(node.parts[label], f"{key}/{label}"):
+            label = variable.replace(IMPORT, "import ")
+            if label in built_in:
+                cells[variable] = CellType(vars(builtins)[label])
+            elif label in captured and label in their_cells and self._is_state(node.parts[label], f"{key}/{label}"):
                 cells[variable] = their_cells[label]
             else:
                 cells[variable] = CellType()
@@ -245,8 +256,7 @@ class Rebuilder:
         node = self._nodes[key]
         if key != place or node.kind != "value":
             return False
-        if node.parts.get("class") in self._stale:
-            self._note_change(node.parts["class"])
+        self.changes.compare_classes(key)
         return True
 
     def _fill(self, cell: CellType, node: Node, name: str) -> None:
@@ -290,12 +300,6 @@ class Rebuilder:
         return program
 
 
-def _same(old: Node, new: Node | None) -> bool:
-    if new is not None and old.source != new.source and old.source:  # Another Python may print the same code otherwise.
-        old = msgspec.structs.replace(old, source=ast.unparse(ast.parse(old.source)))
-    return old == new
-
-
 class _OldModule(ModuleType):
     """Today's module, except for the members that are retained."""
 
@@ -308,45 +312,3 @@ class _OldModule(ModuleType):
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(vars(self)["__todays__"], name, value)
-
-
-_IMPORT = "_retained_import_"
-
-
-class _RetainedImports(ast.NodeTransformer):
-    """Turns an import inside a function into an assignment from a captured variable."""
-
-    def __init__(self, names: list[str]) -> None:
-        self._names = names
-
-    def visit_Import(self, node: ast.Import | ast.ImportFrom) -> list[ast.stmt]:
-        lines: list[ast.stmt] = []
-        for alias in node.names:
-            name, _ = sources.read_import(node, alias)
-            if f"import {name}" in self._names:
-                lines += ast.parse(f"{name} = {_IMPORT}{name}").body
-            else:
-                lines.append(alone := copy.copy(node))
-                alone.names = [alias]
-        return lines
-
-    visit_ImportFrom = visit_Import
-
-
-def _compile(node: Node, names: list[str], what: str) -> tuple[sources.FunctionNode, CodeType]:
-    """The function's code, with `names` as captured variables. Nothing runs: not its decorators, nor its defaults."""
-    text = node.source
-    filename = f"retained {what} ({zlib.crc32(text.encode()):08x})"
-    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)  # For tracebacks.
-    [statement] = _RetainedImports(names).visit(ast.parse(text)).body
-    definition: Any = statement.value if isinstance(statement, ast.Expr) else statement
-    bare = copy.copy(definition)
-    bare.args = copy.copy(bare.args)
-    bare.args.defaults, bare.args.kw_defaults = [], [None] * len(bare.args.kwonlyargs)
-    variables = ", ".join(sorted({name.replace("import ", _IMPORT) for name in names}))
-    outer: Any = ast.parse(f"def outer({variables}): pass")
-    name = getattr(bare, "name", "<lambda>")
-    own_name = [] if name in names or not name.isidentifier() else [ast.Global([name])]
-    outer.body[0].body = [*own_name, ast.Expr(bare) if isinstance(bare, ast.Lambda) else bare]
-    module = compile(ast.fix_missing_locations(outer), filename, "exec", node.facts["_flags"], dont_inherit=True)
-    return definition, next(each for each in list(sources.nested_codes(module))[2:] if each.co_name == name)

@@ -14,6 +14,7 @@ from ..programs import Program, registry
 from ..project import Namespace
 from . import sources
 from .survey import Capture, capture
+from .variants import variant_of
 
 _log = logging.getLogger("interlock")
 _names: dict[str, str] = {}
@@ -33,11 +34,11 @@ def prepare(program: Program[..., Any]) -> Capture:
     return captured
 
 
-def record(tx: Transaction, program: Program[..., Any]) -> str:
-    """Stores the program's revision for a new execution, and returns its id."""
+def record(tx: Transaction, program: Program[..., Any]) -> tuple[str, str | None]:
+    """Stores the program's revision for a new execution, and returns its id and the program's variant."""
     captured = prepare(program)
     save(tx, program, captured)
-    return captured.id
+    return captured.id, variant_of(program, captured, tx.signer)
 
 
 def save(tx: Transaction, program: Program[..., Any], captured: Capture) -> None:

@@ -102,12 +102,6 @@ class Definition:
             if (docstring := ast.get_docstring(bare)) is not None:
                 bare.body = [ast.Expr(ast.Constant(docstring)), *bare.body[1:]]
         self.text = ast.unparse(bare)
-        self.imports = [
-            (statement, alias)
-            for statement in ast.walk(node)
-            if isinstance(statement, ast.Import | ast.ImportFrom)
-            for alias in statement.names
-        ]
         self.defaults = defaults_of(node)
         self.captured = {name: self._captured(name) for name in code.co_freevars}
         """How an enclosing function binds each captured variable. None if it may bind it again."""
@@ -135,7 +129,12 @@ class Source:
         self.bindings = bindings_of(self.tree.body)
         self.rebound: set[str] = set()
         """Names that a function declares `global`."""
+        self.nonlocals: set[str] = set()
         self.mutated: set[str] = set()
+        self.state: set[str] = set()
+        """Those of the mutated names that a function mutates, and not only the top level."""
+        loops = [each for each in _top_level(self.tree) if isinstance(each, ast.For | ast.While)]
+        self._looped = bindings_of(loops).keys()
         self._functions: dict[int, list[tuple[FunctionNode, list[FunctionNode]]]] = {}
         self._classes: dict[str, list[ast.ClassDef]] = {}
         self._codes: dict[str, list[CodeType]] = {}
@@ -143,6 +142,11 @@ class Source:
         self._index()
         for each in nested_codes(code):
             self._codes.setdefault(each.co_qualname, []).append(each)
+
+    def is_settled(self, name: str) -> bool:
+        """The module gives this name its one value, and does not merely import it."""
+        made = any(each.value or each.definition for each in self.bindings.get(name, ()))
+        return made and len(self.bindings[name]) == 1 and name not in self._looped and name not in self.rebound
 
     def _index(self) -> None:
         todo: list[tuple[ast.AST, str, list[FunctionNode]]] = [(self.tree, "", [])]
@@ -159,10 +163,11 @@ class Source:
                     inside = (f"{prefix}{node.name}.", enclosing)
                 case ast.Global():
                     self.rebound.update(node.names)
-                case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
-                    self.mutated.add(_root_name(node))
-                case ast.Attribute() if node.attr in _MUTATORS:
-                    self.mutated.add(_root_name(node))
+                case ast.Nonlocal():
+                    self.nonlocals.update(node.names)
+                case ast.Attribute() | ast.Subscript() if name := changed_name(node):
+                    self.mutated.add(name)
+                    self.state.update([name] if enclosing else [])
             body = getattr(node, "body", []) if isinstance(node, _SCOPES) else []
             within = set(body) if isinstance(body, list) else {body}
             todo += [
@@ -287,6 +292,18 @@ def names_in(text: str) -> tuple[set[str], set[tuple[str, ...]]]:
     return global_names(code), attribute_chains(tree)
 
 
+@functools.lru_cache(maxsize=4096)
+def imports_in(text: str) -> list[tuple[str, Import, str]]:
+    """Each name that an import in this text binds, what it binds it to, and the module that it loads."""
+    return [
+        (name, imported, imported.module if imported.member else alias.name)
+        for statement in ast.walk(ast.parse(text))
+        if isinstance(statement, ast.Import | ast.ImportFrom)
+        for alias in statement.names
+        for name, imported in [read_import(statement, alias)]
+    ]
+
+
 def quoted(annotation: ast.expr) -> Iterator[ast.expr]:
     """The forward references in an annotation."""
     if isinstance(annotation, ast.Constant) and isinstance(annotation.value, str):
@@ -337,7 +354,19 @@ def annotations_of(node: FunctionNode) -> dict[str, ast.expr]:
     return {name: annotation for name, annotation in found.items() if annotation}
 
 
-def _root_name(node: ast.expr) -> str:
+def _top_level(tree: ast.AST) -> Iterator[ast.AST]:
+    for node in ast.iter_child_nodes(tree):
+        if not isinstance(node, (*_SCOPES, ast.expr)):
+            yield node
+            yield from _top_level(node)
+
+
+def changed_name(node: ast.AST) -> str:
+    """The `a` of `a.b = 1`, `a[0] = 1` or `a.append`."""
+    if not isinstance(node, ast.Attribute | ast.Subscript):
+        return ""
+    if isinstance(node.ctx, ast.Load) and getattr(node, "attr", "") not in _MUTATORS:
+        return ""
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""

@@ -6,7 +6,7 @@ import ast
 import functools
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -21,11 +21,24 @@ from .. import project
 from ..operations import Operation
 from ..programs import Program, Workflow
 from ..project import Namespace
-from . import constants, origins, sources
+from . import constants, origins, recipes, sources
 from .constants import ABSENT, NOWHERE, Origin
-from .objects import WRAPPED, attributes, cells_of, escape, is_a, is_code, is_own_function, layers, parts_of
+from .objects import (
+    WRAPPED,
+    attributes,
+    cells_of,
+    contents_of,
+    escape,
+    has_methods,
+    is_a,
+    is_code,
+    is_own_class,
+    is_own_function,
+    layers,
+    parts_of,
+)
 from .packages import packages_of, version_of
-from .sources import Binding, Definition, Import
+from .sources import Binding, Import, Source
 
 Watch = Callable[[], bool]
 
@@ -120,9 +133,11 @@ class Survey:
         if known := self._own_key(value):
             return known
         origin = Origin(namespace, [each for binding in bindings for each in binding.expressions])
-        if len(bindings) == 1 and (stated := bindings[0].value) and not is_code(value):
-            mutated = bool(source and name in source.mutated)
-            return self._claim(key, value, lambda: self._assigned(key, value, stated, origin, mutated))
+        if source and bindings and not is_code(value):
+            if constants.is_data(value):
+                return self._claim(key, value, lambda: self._assigned(key, name, origin, source))
+            if is_own_class(type(value)):
+                return self._claim(key, value, lambda: self._guarded(key, name, origin, source, bindings[-1]))
         return self._claim(key, value, lambda: self._describe(value, key, origin, bindings[-1] if bindings else None))
 
     def _watch_name(self, namespace: Namespace, name: str, key: str) -> None:
@@ -165,7 +180,7 @@ class Survey:
             return self._claim(key, value, lambda: self._program(value, key))
         return None
 
-    def _held(self, value: Any, key: str, origin: Origin) -> str:
+    def _held(self, value: Any, key: str, origin: Origin, statement: Origin | None = None) -> str:
         """The key of a part: a name that leads to it, or else its place in its holder."""
         if known := self._own_key(value):
             return known
@@ -189,7 +204,7 @@ class Survey:
                 return self._named(namespace, stated.id)
             if namespace:
                 return self._claim(key, value, lambda: self._constant(stated, namespace))
-        return self._claim(key, value, lambda: self._describe(value, key, origin, None))
+        return self._claim(key, value, lambda: self._unstated(value, key, origin, statement))
 
     def _parts(self, value: Any, key: str, origin: Origin, labels: Iterable[str] | None = None) -> dict[str, str]:
         parts = parts_of(value)
@@ -224,16 +239,47 @@ class Survey:
 
     # Describing an object.
 
-    def _assigned(self, key: str, value: Any, stated: ast.expr, origin: Origin, mutated: bool) -> Node:
-        namespace, fixed = origin.namespace, constants.is_fixed(value)
-        is_state = not fixed and (mutated or constants.is_empty(stated))
-        if is_state or not constants.is_data(value) or not constants.is_constant(stated, namespace):
+    def _assigned(self, key: str, name: str, origin: Origin, source: Source) -> Node:
+        """Data under a module-level name: retained if the source states it, and else guarded."""
+        value, namespace, bindings = self.objects[key], origin.namespace, source.bindings[name]
+        fixed, plain = constants.is_fixed(value), constants.is_plain(value)
+        stated = [each.value for each in bindings if each.value and constants.is_constant(each.value, namespace)]
+        filled = not fixed and name in source.mutated
+        starts_empty = sum(map(constants.is_empty, stated)) == len(bindings)
+        if not fixed and (name in source.state or (starts_empty and not filled)):
             return self._describe(value, key, origin, None)
-        if constants.is_plain(value) and not constants.gives(stated, namespace, value):
-            self.overridden.add(key)
-            if fixed:
-                return Node("value", note="has another value than its source states")
-        return self._constant(stated, namespace)
+        if len(stated) == len(bindings) and not filled:
+            if giving := [each for each in stated if plain and constants.gives(each, namespace, value)]:
+                return self._constant(giving[-1], namespace)
+            if len(stated) == 1:
+                self.overridden.update([key] if plain else [])
+                if fixed:
+                    return Node("value", note="has another value than its source states")
+                return self._constant(stated[0], namespace)
+        return self._guarded(key, name, origin, source, None)
+
+    def _guarded(self, key: str, name: str, origin: Origin, source: Source, binding: Binding | None) -> Node:
+        node, namespace = self._describe(self.objects[key], key, origin, binding), origin.namespace
+        statements = list(recipes.statements_of(name, source.tree.body))
+        if node.kind != "value" or (len(statements) == 1 and recipes.is_setting(statements[0], namespace)):
+            return node
+        imported = self._imports("\n".join(map(ast.unparse, statements)), namespace, set(), only=name)[0]
+        return self._computed(node, [(namespace, statements)], imported)
+
+    def _unstated(self, value: Any, key: str, origin: Origin, statement: Origin | None) -> Node:
+        node = self._describe(value, key, origin, None)
+        if node.kind == "value" and constants.is_fixed(value) and (recipe := recipes.of_part(value, origin, statement)):
+            return self._computed(node, recipe, {})
+        return node
+
+    def _computed(
+        self, node: Node, recipe: Sequence[tuple[Namespace, Sequence[ast.AST]]], names: dict[str, str]
+    ) -> Node:
+        for namespace, lines in recipe:
+            for line in lines:
+                names |= self._names(namespace, sources.names_in(ast.unparse(line)))
+        facts = {"statements": recipes.digest([line for _, lines in recipe for line in lines])}
+        return msgspec.structs.replace(node, kind="computed", names=names, facts=facts)
 
     def _constant(self, stated: ast.expr, namespace: Namespace) -> Node:
         text = ast.unparse(stated)
@@ -259,7 +305,7 @@ class Survey:
 
     def _instance(self, value: Any, key: str, origin: Origin, binding: Binding | None) -> Node:
         cls, parts = type(value), parts_of(value) if callable(value) else {}
-        own = project.is_own(attributes(sys.modules.get(cls.__module__)))
+        own = is_own_class(cls)
         kind = {"class": self._held(cls, f"{key}/class", NOWHERE)} if own else {}
         if own and parts:
             return Node("wrapper", parts=self._parts(value, key, origin) | kind)
@@ -270,14 +316,21 @@ class Survey:
         note = "is wrapped by a library in a way that cannot be repeated"
         if binding and binding.definition:
             text = ast.unparse(binding.definition)
-            return Node("opaque", "", text, self._names(origin.namespace, sources.names_in(text)), note=note)
+            return Node("opaque", "", text, self._reached(text, origin.namespace)[0], note=note)
         if WRAPPED in parts:
             return Node("opaque", parts=self._parts(value, key, origin, [WRAPPED]), note=note)
+        held, note = contents_of(value), ""
         if binding or origin.expressions:
-            items = value.values() if cls is dict else value if cls in (list, tuple) else ()
-            if any(is_own_function(layers(each)[-1]) for each in tuple(items)):
-                return Node("value", note="holds functions that were put there at run time")
-        return Node("value", parts=kind, uses=() if own else packages_of(cls.__module__))
+            inside = [*held, *(attributes(value).values() if own else ())]
+            if any(is_own_function(layers(each)[-1]) for each in inside):
+                note = "holds functions that were put there at run time"
+        classes = {each if is_a(each, type) else type(each) for each in held} - {cls}
+        for each in sorted(filter(is_own_class, classes), key=lambda each: (each.__qualname__, each.__module__)):
+            if has_methods(each):
+                label = f"class {each.__qualname__}"
+                label += "'" * sum(other.startswith(label) for other in kind)
+                kind[label] = self._held(each, f"{key}/{escape(label)}", NOWHERE)
+        return Node("value", parts=kind, uses=() if own else packages_of(cls.__module__), note=note)
 
     def _program(self, program: Program[..., Any], key: str) -> Node:
         facts = program.facts()
@@ -333,39 +386,45 @@ class Survey:
             if label not in held or (label in cells_of(fn) and definition.captured.get(label) is None):
                 parts[label] = self._claim(place, ABSENT, lambda: Node("value"))
             else:
-                parts[label] = self._held(
-                    held[label], place, origins.origin_of_part(label, definition, namespace, origin)
-                )
+                source = origins.origin_of_part(label, definition, namespace, origin)
+                statement = origins.statement_of_part(label, definition, namespace)
+                parts[label] = self._held(held[label], place, source, statement)
                 names |= self._members(label, held[label], definition.chains)
-        imported, uses, note = self._local_imports(definition, namespace)
+        imported, uses, note = self._imports(definition.text, namespace, definition.chains)
         facts = {"_qualname": fn.__qualname__, "_flags": fn.__code__.co_flags & __future__.annotations.compiler_flag}
         return Node("function", self._label(namespace), definition.text, names | imported, parts, facts, uses, note)
 
-    def _local_imports(
-        self, definition: Definition, namespace: Namespace
+    def _reached(self, text: str, namespace: Namespace) -> tuple[dict[str, str], tuple[str, ...], str]:
+        used = sources.names_in(text)
+        imported, uses, note = self._imports(text, namespace, used[1])
+        return self._names(namespace, used) | imported, uses, note
+
+    def _imports(
+        self, text: str, namespace: Namespace, chains: set[tuple[str, ...]], only: str | None = None
     ) -> tuple[dict[str, str], tuple[str, ...], str]:
         """The application's own modules are imported now, so that the revision is the same before the first call."""
         names: dict[str, str] = {}
         uses: set[str] = set()
         note = ""
-        bound = {sources.read_import(*each) for each in definition.imports}
-        for statement, alias in definition.imports:
-            name, imported = sources.read_import(statement, alias)
+        imports = [each for each in sources.imports_in(text) if only in (None, each[0])]
+        for name, imported, loads in imports:
             module = origins.absolute(imported.module, namespace)
             if not origins.is_own_package(module.partition(".")[0]):
                 uses.update(packages_of(module))
                 continue
             try:
-                __import__(module if imported.member else alias.name, fromlist=[imported.member or ""])
+                __import__(module if imported.member else loads, fromlist=[imported.member or ""])
                 home = sys.modules[module]
                 value = getattr(home, imported.member) if imported.member else home
             except Exception:  # It will fail in the same way when the function runs, if that line is reached.
                 note = f"imports {module}, which failed to load"
                 continue
             key = self._imported(namespace, imported, name, value)
-            if key and sum(each == name for each, _ in bound) == 1:
+            if any(each == name and other != imported for each, other, _ in imports):
+                note = f"imports {name} from more than one place"
+            elif key:
                 names[f"import {name}"] = key
-                names |= self._members(name, value, definition.chains, "import ")
+                names |= self._members(name, value, chains, "import ")
         return names, tuple(sorted(uses)), note
 
     def _class(self, cls: Any) -> Node:
@@ -374,8 +433,13 @@ class Survey:
             return Node("value", uses=packages_of(cls.__module__))
         source = sources.source_of(home)
         if source and (text := source.class_text(cls.__qualname__)):
-            return Node("class", "", text, self._names(home, sources.names_in(text)))
+            names, uses, note = self._reached(text, home)
+            return Node("class", "", text, names, uses=uses, note=note)
         own = vars(cls)
         members = [*own.get("__annotations__", ()), *own.get("_fields", ()), *own.get("_member_names_", ())]
-        methods = {name: sources.code_digest(each.__code__) for name, each in own.items() if is_own_function(each)}
-        return Node("class", facts={"members": members, "compiled": methods})
+        methods = {name: each for name, each in own.items() if is_own_function(each)}
+        compiled = {name: sources.code_digest(each.__code__) for name, each in methods.items()}
+        names = {}
+        for each in methods.values():
+            names |= self._names(each.__globals__, (sources.global_names(each.__code__), set()))
+        return Node("class", names=names, facts={"members": members, "compiled": compiled})

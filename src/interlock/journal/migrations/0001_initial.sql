@@ -51,6 +51,7 @@ create table executions (
     queue text not null,
     priority integer not null,
     revision text references documents,
+    variant text,
     code text check (code = 'keep' or code = 'latest'),
     status text not null check (status in (
         'queued', 'running', 'recovering', 'waiting', 'paused', 'cancelling', 'completed', 'failed', 'cancelled'

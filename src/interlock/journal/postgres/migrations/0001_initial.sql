@@ -74,6 +74,7 @@ create table executions (
     queue label not null,
     priority integer not null,
     revision label references documents,
+    variant label,
     code label,
     status status not null,
     reason label,
