@@ -348,15 +348,18 @@ def test_a_helper_whose_text_was_never_seen_is_reported_and_its_change_needs_acc
 
 
 def test_typed_in_code_is_reported_at_the_start_and_runs_while_it_is_the_same(deployment):
-    handle = deployment.runtime.handle(deployment.script(SMALL.replace("return word()", "return word() * 1")))
+    def typed(text):  # From Python 3.13 on, the text that is given to -c can be read back.
+        return deployment.script(f"exec(compile({text!r}, '<stdin>', 'exec'))")
+
+    handle = deployment.runtime.handle(typed(SMALL.replace("return word()", "return word() * 1")))
     assert "__main__:word has no source" in deployment.stderr
     assert any("__main__:word" in each for each in handle.snapshot().not_retained)
     deployment.runtime.answer(handle.snapshot().waits[0].id, "yes")
     worker = SMALL.replace("print(runtime.start(main).wait(60).id)", "runtime.until_idle(60)")
-    deployment.script(worker.replace("return word()", "return word() * 2"))
+    typed(worker.replace("return word()", "return word() * 2"))
     assert handle.snapshot().reason == "code_changed"
     handle.resume()
-    deployment.script(worker.replace("return word()", "return word() * 1"))
+    typed(worker.replace("return word()", "return word() * 1"))
     assert handle.snapshot().result == "öld"
 
 

@@ -195,7 +195,10 @@ class Source:
         ]
         if len(found) > 1:  # Lambdas on one line: the innermost whose body holds the instructions.
             spots = [(line, start) for line, _, start, end in code.co_positions() if line and end and start is not None]
-            found = [each for each in found if spots and all(_holds(each[0].body, *spot) for spot in spots)]
+            if spots:
+                found = [each for each in found if all(_holds(each[0].body, *spot) for spot in spots)]
+            else:  # Python 3.12 gives no position to a lambda that only returns a constant.
+                found = [each for each in found if _compiles_to(each[0], code)]
         node, enclosing = max(found, key=lambda each: len(each[1]), default=(None, []))
         return Definition(node, code, enclosing) if node else None
 
@@ -370,6 +373,13 @@ def changed_name(node: ast.AST) -> str:
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""
+
+
+def _compiles_to(node: FunctionNode, code: CodeType) -> bool:
+    if not isinstance(node, ast.Lambda):
+        return False
+    _, *inner = nested_codes(compile(ast.Expression(node), "<source>", "eval", dont_inherit=True))
+    return any(_shape(each) == _shape(code) for each in inner[:1])
 
 
 def _holds(body: Any, line: int, column: int) -> bool:
