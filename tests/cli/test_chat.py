@@ -70,7 +70,7 @@ def test_a_missing_key_pauses_and_attaching_again_goes_on(cli, app, monkeypatch)
     run = ("run", "app.py:keyed", "hi", "--key", "k")
     stopped = cli.run(*run, code=3)
     assert "paused (missing_key)" in stopped.stdout
-    assert "OPENAI_API_KEY" in stopped.stdout
+    assert "Set OPENAI_API_KEY where" in stopped.stdout
     with OpenAIChat(Reply("Hello.")) as provider:
         assert cli.run(*run, **provider.environment()).stdout == "Hello.\n"
     assert len(cli.json("ls")) == 1
@@ -144,3 +144,19 @@ def test_with_no_terminal_each_line_is_a_message_and_none_is_an_approval(cli, sh
 
 def test_a_workflow_cannot_be_chatted_with(cli):
     assert "interlock run app.py:payroll" in cli.run("chat", "app.py:payroll", code=2).stderr
+
+
+def test_commands_work_at_an_approval(cli, shop):
+    terminal = cli.terminal(*CHAT)
+    idle(terminal)
+    say(terminal, "refund", "Approve?")
+    say(terminal, "later", "/cancel ends it")
+    idle(terminal)
+    say(terminal, "hi", "Queued behind")
+    terminal.reply("Approve?", "/help")
+    terminal.reply("Approve?", "/cancel")
+    terminal.expect_exact("Heard refund + hi")
+    idle(terminal)
+    say(terminal, "refund", "Approve?")
+    terminal.sendline("/quit")
+    assert (terminal.finish(), shop.names) == (0, [])

@@ -154,3 +154,12 @@ def test_show_gives_the_code_difference_and_code_chooses(cli, app, shop, work):
         cli.run("answer", snapshot["waits"][0]["id"], "yes")
     work()
     assert [each["result"] for each in cli.json("ls")] == ["[new]", "[old]"]
+
+
+def test_an_id_of_another_kind_leads_to_the_right_one(cli, app):
+    (wait,) = cli.json("run", "app.py:refunding", code=3)["waits"]
+    assert f"Its execution is {wait['execution_id']}" in cli.run("show", wait["id"], code=1).stderr
+
+
+def test_the_version(cli):
+    assert cli.run("--version").stdout.startswith("interlock 0.")

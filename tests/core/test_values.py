@@ -196,3 +196,13 @@ def test_an_exception_group_keeps_its_members():
 def test_hidden_characters_are_spelt_out_and_other_text_is_left_alone():
     assert visible("pay\u202e01\x1b[2J\u200b\u3164\n") == r"pay\u202e01\x1b[2J\u200b\u3164\n"
     assert visible("Zoë 支付 🙂") == "Zoë 支付 🙂"
+
+
+def test_reading_a_dropped_attribute_names_the_cause():
+    error = ValueError("404")
+    error.response = object()
+    restored = rebuild(decode_failure(dump(describe(error))))
+    for name, explained in (("response", True), ("misspelt", False)):
+        with pytest.raises(AttributeError) as caught:
+            getattr(restored, name)
+        assert ("inside the step" in describe(caught.value).message) == explained

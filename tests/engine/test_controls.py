@@ -10,7 +10,7 @@ from support import shop as client
 from support.executions import Latch, events, failure_of, only_wait, reaches, receipt_of, refusal, states
 from support.waiting import until
 
-from interlock import Expired, UsageError, aio, ask, capability, parallel, receive, steers, step, workflow
+from interlock import Expired, UsageError, aio, ask, capability, parallel, receive, spawn, steers, step, workflow
 
 
 @pytest.fixture
@@ -303,3 +303,11 @@ def test_steps_do_not_change_the_version_so_a_busy_execution_can_be_paused(runti
 def test_an_unknown_command_is_refused_by_name(runtime, busy):
     with pytest.raises(UsageError, match="Did you mean 'pause'"):
         runtime.command("paus", busy[0].id, {})
+
+
+def test_a_pause_names_the_descendants_that_go_on(runtime):
+    child = workflow(lambda: ask("Well?"), name="child")
+    handle = runtime.start(workflow(lambda: spawn(child).result(), name="parent"))
+    [child_id] = handle.wait(60).children
+    assert child_id in handle.pause().warning
+    assert runtime.handle(child_id).pause().warning is None

@@ -1,10 +1,12 @@
 """Fork and retry: a new execution of the same run, which cannot pay twice unasked."""
 
+import contextlib
+
 import pytest
 from support import shop as client
 from support.executions import failure_of, only_wait, refusal
 
-from interlock import NotPerformed, ask, capability, current, spawn, steers, step, workflow
+from interlock import NotPerformed, UnknownOutcome, ask, capability, current, spawn, steers, step, workflow
 
 
 @pytest.fixture
@@ -177,3 +179,24 @@ def test_a_retry_after_a_childs_failure_does_not_repeat_the_childs_writes(runtim
     ready.append(True)
     assert [write.name for write in refusal(parent.retry).writes] == ["pay"]
     assert runtime.handle(parent.retry(acknowledge=True).execution_id).result(60) == ["receipt-2", True]
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_an_abandoned_write_bars_a_retry_only_if_the_retry_would_repeat_it(runtime, shop, pay, kept):
+    @workflow
+    def job():
+        with contextlib.suppress(UnknownOutcome if kept else ()):
+            pay("a")
+        raise ValueError
+
+    shop.drop_next_reply()
+    handle = runtime.start(job)
+    wait = only_wait(handle, "reconciliation")
+    assert not any("--check" in line for line in wait.commands)
+    runtime.resolve(wait.effect_id, "abandon")
+    failed = handle.wait(60)
+    assert ("retry" in failed.commands, "interlock retry" in failed.explanation) == (kept, kept)
+    if kept:
+        assert handle.retry().execution_id in handle.snapshot().explanation
+    else:
+        assert refusal(handle.retry).code == "unsettled_write"

@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 from ..core.errors import CommandRejected, InterlockError, NotFound
+from . import lookups
 from .arguments import ProgramCommand, TextCommand
 from .commands import chatting, controlling, demo, reading, settling, working
 from .invocation import Exit, Invocation
@@ -50,6 +51,9 @@ def _options(
             help="A file or a postgresql:// address. Default: INTERLOCK_DB, or .interlock/.",
         ),
     ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=lambda value: _show_version(value))
+    ] = False,
 ) -> None:
     """Run agents and workflows whose every action is authorized, journaled and never blindly repeated.
 
@@ -64,13 +68,29 @@ def _with_options(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def command(context: typer.Context, as_json: bool, db: str | None, **arguments: Any) -> Any:
         _options(context, as_json, db)
-        return function(context.obj, **arguments)
+        try:
+            return function(context.obj, **arguments)
+        except NotFound as error:
+            kind = next((each for each in ("execution", "wait", "effect") if each in arguments), None)
+            if kind and context.obj.has_store:
+                with context.obj.runtime() as runtime:
+                    if hint := lookups.other_kind(runtime, kind, arguments[kind]):
+                        error.args = (hint,)
+            raise
 
-    context, *common = inspect.signature(_options).parameters.values()
+    context, *common, _version = inspect.signature(_options).parameters.values()
     parameters = [context, *list(inspect.signature(function).parameters.values())[1:], *common]
     vars(command)["__signature__"] = inspect.Signature(parameters)
     command.__annotations__ = {each.name: each.annotation for each in parameters}
     return command
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"interlock {version('interlock')}")
+        raise typer.Exit
 
 
 def build() -> typer.Typer:

@@ -127,6 +127,8 @@ class Chat:
             earlier = {each.id: self._watching(each) for each in self._conversation.unfinished()}
             if handle := self._start(line):
                 new = [] if handle.id in earlier else [self._watching(handle, new=True)]
+                if new and earlier:
+                    self._screen.line(("» ", "magenta"), ("Queued behind the unfinished turn.", "dim"))
                 self._follow([*earlier.values(), *new])
         except (UsageError, CommandRejected, StoreUnavailable) as error:
             if not self._cli.interactive:
@@ -197,6 +199,12 @@ class Chat:
             else:
                 self._typed_ahead.append(line)  # The turn ended first, so this is the next message.
 
+    def _command_at_question(self, line: str) -> bool:
+        """Only the commands' own names count here, since an answer may begin with a slash."""
+        if known := line.strip().partition(" ")[0] in (*_COMMANDS, "/exit"):
+            self._interject(line.strip())
+        return known
+
     # Following.
 
     def _watching(self, handle: Handle[Any], *, new: bool = False) -> Follower:
@@ -207,7 +215,9 @@ class Chat:
     def _follow(self, followers: list[Follower]) -> None:
         for self._follower in followers:
             try_again(self._runtime, self._follower.execution_id)
-            self._follower.follow(self._stop, self._interject if self._cli.interactive else None)
+            self._follower.follow(
+                self._stop, self._interject if self._cli.interactive else None, self._command_at_question
+            )
             if self._stop.requested or not self._conclude(self._follower):
                 return
 
@@ -221,6 +231,8 @@ class Chat:
                 self._screen.line(("Here, /continue goes on with it and /cancel ends it.", "dim"))
         elif not self._cli.json and not follower.progress.has_streamed(state.result):
             self._cli.out.lines(result_lines(state.result))
+        if state.status == "completed" and state.program == self._agent.compaction.name:
+            self._screen.line(("Compacted. The model is now shown this summary.", "dim"))
         for steer in (
             each for each in state.receipts if state.ended and (each.kind, each.state) == ("steer", "accepted")
         ):
@@ -247,4 +259,6 @@ def _recalled(message: Message) -> Text:
     if message.call:
         arguments = message.call.arguments if isinstance(message.call.arguments, dict) else {}
         return text("· ", views.call(message.call.name, arguments), (f" → {shorten(message.text, 60)}", "dim"), state)
-    return Flowing(text(), text(prose(message.text, "dim" if message.kind == "summary" else ""), state))
+    if message.kind == "summary":
+        return Flowing(text(), text(prose(f"Compacted to: {message.text}", "dim"), state))
+    return Flowing(text(), text(prose(message.text), state))

@@ -1,7 +1,7 @@
 """Asking a person in place. Nothing but a typed answer settles a wait."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..core.errors import CommandRejected, StoreUnavailable, UsageError
@@ -19,6 +19,9 @@ from .stopping import Stop
 _POLL_SECONDS = 0.1
 _LATER, _SKIP = "/later", "/skip"
 
+OnCommand = Callable[[str], bool]
+"""Acts on a line if it is a command, and says whether it was."""
+
 
 class _Left(Exception):
     """The wait stays as it is."""
@@ -29,7 +32,16 @@ class _Skipped(Exception):
 
 
 class Dialog:
-    def __init__(self, cli: Invocation, runtime: Runtime, keyboard: Keyboard, stop: Stop, wait: WaitView) -> None:
+    def __init__(
+        self,
+        cli: Invocation,
+        runtime: Runtime,
+        keyboard: Keyboard,
+        stop: Stop,
+        wait: WaitView,
+        on_command: OnCommand | None,
+    ) -> None:
+        self._on_command = on_command
         self._cli = cli
         self._screen = cli.err
         self._runtime = runtime
@@ -91,6 +103,8 @@ class Dialog:
             "check": "ask its reconciler again",
             "abandon": "nobody can tell; the caller gets UnknownOutcome",
         }
+        if not any(line.endswith("--check") for line in self._wait.commands):
+            del meanings["check"]
         effect_id = self._wait.effect_id or ""
         match self._choose("Did it happen?", list(meanings), meanings):
             case "yes" if self._wait.late_result is not None:
@@ -189,6 +203,13 @@ class Dialog:
         except EOFError:
             self._screen.line()
             raise _Left from None
+        if self._on_command and self._on_command(typed):
+            if (
+                self._runtime.handle(self._wait.root_id).snapshot(brief=True).status == "paused"
+                or not self._still_open()
+            ):
+                raise _Left
+            return self._read(prompt, skippable=skippable)
         if typed.strip() == _LATER:
             raise _Left
         if typed.strip() == _SKIP and skippable and self._wait.kind == "question":

@@ -9,7 +9,7 @@ from ..evidence.snapshots import Snapshot
 from ..evidence.waits import WaitView
 from ..runtime import Runtime
 from . import views
-from .dialog import Dialog
+from .dialog import Dialog, OnCommand
 from .invocation import Invocation
 from .keyboard import Keyboard
 from .progress import Progress
@@ -29,11 +29,13 @@ class Follower:
         self._left: set[str] = set()
         self._announced: set[str] = set()
 
-    def follow(self, stop: Stop, on_line: Callable[[str], None] | None = None) -> None:
-        """`on_line` gets what is typed while no question is being asked."""
+    def follow(
+        self, stop: Stop, on_line: Callable[[str], None] | None = None, on_command: OnCommand | None = None
+    ) -> None:
+        """`on_line` gets what is typed while no question is being asked, and `on_command` what is typed at one."""
         try:
             while (wait := self._watch(stop, on_line)) and self._keyboard:
-                if not Dialog(self._cli, self._runtime, self._keyboard, stop, wait).hold():
+                if not Dialog(self._cli, self._runtime, self._keyboard, stop, wait, on_command).hold():
                     self._left.add(wait.id)
         finally:
             self.progress.finish()

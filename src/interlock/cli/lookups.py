@@ -1,10 +1,13 @@
 """Small reads that only the command line needs."""
 
+import contextlib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..agents import Agent
-from ..core.records import Execution, Wait
+from ..core.errors import NotFound
+from ..core.records import Effect, Execution, Wait
 from ..evidence.checkpoints import retry_of
 from ..journal.reader import Reader
 from ..runtime import Runtime
@@ -36,6 +39,22 @@ def latest_try(runtime: Runtime, execution_id: str) -> Execution:
         return reader.get(Execution, latest)
 
     return runtime.journal.read(follow)
+
+
+def other_kind(runtime: Runtime, wanted: str, typed: str) -> str | None:
+    """What to type instead, if the id is not of the wanted kind but of another."""
+    found: dict[str, Any] = {}
+    for record in (Execution, Wait, Effect):
+        with contextlib.suppress(NotFound):
+            found[record.__name__.lower()] = runtime.journal.read(partial(Reader.find, record=record, prefix=typed))
+    if wanted in found or len(found) != 1:
+        return None
+    [(kind, it)] = found.items()
+    right = getattr(it, f"{wanted}_id", None)
+    advice = (
+        f"Its {wanted} is {right}." if right else f"`interlock show {getattr(it, 'execution_id', it.id)}` has the ids."
+    )
+    return f"{it.id} is the id of {'a' if kind == 'wait' else 'an'} {kind}, and this takes the {wanted}'s. {advice}"
 
 
 def live_questions(runtime: Runtime) -> list[Wait]:

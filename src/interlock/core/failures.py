@@ -12,6 +12,7 @@ from .text import shorten, storable
 from .values import dump, load
 
 HIDDEN = "<secret>"
+_DROPPED = "_interlock_dropped"
 _MAX_TEXT = 20_000
 _MAX_MEMBERS = 100
 _BUILT_IN_ATTRIBUTES = ("errno", "strerror", "filename", "name")
@@ -24,6 +25,8 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     """The module and name of the class and of each of its bases."""
     args: list[Any] = []
     attributes: dict[str, Any] = {}
+    dropped: list[str] = []
+    """The attributes that could not be stored."""
     members: "list[Failure]" = []
     """Of an exception group."""
     traceback: str = ""
@@ -43,12 +46,25 @@ def describe(error: BaseException, *, partial: str = "", checkpoint: int | None 
     message, args = _message(error), list(error.args[:1] if _members(error) else error.args)
     attributes = {name: getattr(error, name, None) for name in _BUILT_IN_ATTRIBUTES}
     attributes = {name: value for name, value in attributes.items() if value is not None} | vars(error)
+    kept = {key: value for key, value in attributes.items() if key[0] != "_" and _is_plain(value)}
+    dropped = [key for key in vars(error) if key not in kept and not key.startswith(("__", "_interlock"))]
+    if (
+        isinstance(error, AttributeError)
+        and isinstance(error.obj, Exception)
+        and error.name in vars(error.obj).get(_DROPPED, ())
+    ):
+        message += (
+            ". The exception was rebuilt from the journal, which keeps only public attributes that are JSON. Catch it "
+            "inside the step, and return or raise what the workflow needs."
+        )
+        args = [message]
     return Failure(
         type=type(error).__name__,
         message=message,
         lineage=[(base.__module__, base.__qualname__) for base in type(error).__mro__[:-1]],
         args=args if _is_plain(args) else [message],
-        attributes={key: value for key, value in attributes.items() if key[0] != "_" and _is_plain(value)},
+        attributes=kept,
+        dropped=[*vars(error).get(_DROPPED, ()), *dropped],
         members=[describe(member) for member in _members(error)],
         traceback=storable("".join(traceback.format_exception(error)))[-_MAX_TEXT:],
         partial=storable(partial),
@@ -124,6 +140,8 @@ def _instantiate(cls: type[Exception], failure: Failure) -> Exception:
     else:
         error = cls.__new__(cls)
         error.args = tuple(failure.args)
+    if failure.dropped:
+        vars(error)[_DROPPED] = failure.dropped
     for name, value in failure.attributes.items():
         with contextlib.suppress(AttributeError):
             setattr(error, name, value)

@@ -58,7 +58,7 @@ def check_effect(old: EffectState, new: EffectState) -> None:
         raise AssertionError(f"an effect cannot go from {old} to {new}")
 
 
-def possible_commands(execution: Execution, *, live_descendants: bool, unsettled_writes: bool) -> list[str]:
+def possible_commands(execution: Execution, *, live_descendants: bool, unsettled_writes: bool = False) -> list[str]:
     """The commands that would be accepted now."""
     commands = list(COMMANDS[execution.status])
     if execution.pending == "pause":

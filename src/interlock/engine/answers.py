@@ -65,7 +65,7 @@ def _admit(handling: Handling, wait: Wait, *kinds: str) -> Command | None:
     """Refuses an answer that cannot stand. Returns the earlier command, if this repeats the winning answer."""
     tx = handling.change.tx
     if wait.kind not in kinds:
-        how = " or ".join(f"`{line}`" for line in next_commands(wait)) or "nothing: it ends by itself"
+        how = " or ".join(f"`{line}`" for line in next_commands(tx, wait)) or "nothing: it ends by itself"
         raise CommandRejected("wrong_kind", f"Wait {wait.id} is of the kind {wait.kind}. It is settled by {how}.")
     if wait.state == "expired" or (wait.state == "open" and wait.due_at is not None and wait.due_at <= tx.now):
         raise CommandRejected("expired", f"Wait {wait.id} has expired, so this answer does not count.")
@@ -107,6 +107,8 @@ def resolve(handling: Handling, effect: Effect) -> Command:
     elif verdict == "not_applied":
         doubts = tx.all(Doubt, "doubts_of_effect", effect=effect.id)
         handling.warning = in_flight_warning(contract_of(tx, effect), doubts, tx.now)
+    elif verdict == "check" and not contract_of(tx, effect).reconciles:
+        handling.warning = f"{effect.name} had no reconciler. The check finds nothing unless its code has one now."
     command = handling.accept(effect.id)
     if verdict == "check":
         effect_changes.open_reconciliation(change, effect)

@@ -6,6 +6,7 @@ Where no attempt runs it, they apply in the transaction that saves them. Otherwi
 from ..core.errors import CommandRejected, UsageError
 from ..core.questions import answer_problem, decode_request
 from ..core.records import Command, Execution, Wait
+from ..core.transitions import possible_commands
 from ..core.values import dump, load
 from ..journal.chain import Signer
 from ..journal.change import Change
@@ -20,6 +21,11 @@ def pause(handling: Handling, execution: Execution) -> Command:
         change.control(pending="pause")
     else:
         lifecycle.pause(change, "requested")
+    below = change.tx.all(Execution, "executions_below", id=execution.id)
+    if going := [each for each in below if "pause" in possible_commands(each, live_descendants=False)]:
+        named = ", ".join(f"{each.id} ({each.program})" for each in going[:10])
+        more = f" and {len(going) - 10} more" * (len(going) > 10)
+        handling.warning = f"Its descendants go on, and may write: {named}{more}. Pause each of them to stop that."
     return command
 
 

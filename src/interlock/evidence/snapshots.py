@@ -5,12 +5,12 @@ from typing import Any
 import msgspec
 
 from ..core import transitions
-from ..core.failures import decode_failure
+from ..core.failures import Failure, decode_failure
 from ..core.records import FOR_PEOPLE, Command, Effect, Execution, Lease, Status, Wait
 from ..core.transitions import TERMINAL
 from ..core.values import load
 from ..journal.reader import Reader
-from .checkpoints import cut_at, retry_checkpoint
+from .checkpoints import cut_at, retry_checkpoint, retry_of
 from .effects import EffectView, effect_view, effects_of
 from .revisions import code_difference, not_retained
 from .usage import BudgetView, tree_budget
@@ -140,7 +140,7 @@ def snapshot(reader: Reader, execution: Execution, *, brief: bool = False) -> Sn
         kind=execution.kind,
         status=execution.status,
         reason="worker_gone" if orphaned else execution.reason,
-        explanation=_WORKER_GONE if orphaned else _explain(execution, failure.message if failure else None),
+        explanation=_WORKER_GONE if orphaned else _explain(reader, execution, below, failure),
         needs_person=needs_person(reader, execution),
         version=execution.version,
         checkpoint=execution.checkpoint,
@@ -172,15 +172,12 @@ def _is_gone(reader: Reader, worker_id: str | None) -> bool:
     return lease.ended_at is not None or lease.expires_at < reader.now or reader.is_dead(lease.id)
 
 
-def _explain(execution: Execution, message: str | None) -> str | None:
+def _explain(reader: Reader, execution: Execution, below: list[Execution], failure: Failure | None) -> str | None:
     match execution.status:
         case "completed" | "running":
             return "It pauses once its running calls have finished." if execution.pending == "pause" else None
         case "failed":
-            return (
-                f"It failed. `interlock retry {execution.id}` tries again from just before the failure, and with "
-                "`--code latest` it takes a fix."
-            )
+            return _explain_failure(reader, execution, below)
         case "cancelled":
             return "It was cancelled. That undid nothing."
         case "cancelling":
@@ -188,7 +185,7 @@ def _explain(execution: Execution, message: str | None) -> str | None:
     if execution.reason is None:
         return "It waits for a worker that has its code. `interlock worker APP.py` starts one."
     advice = _EXPLANATIONS.get(execution.reason, f"Once that is fixed, {_CONTINUE}").format(id=execution.id)
-    return f"{message}\n{advice}" if message else advice
+    return f"{failure.message}\n{advice}" if failure and failure.message else advice
 
 
 def _command_view(reader: Reader, command: Command) -> CommandView:
@@ -211,23 +208,40 @@ def _open_waits(reader: Reader, execution: Execution) -> list[Wait]:
 
 def commands_for(reader: Reader, execution: Execution, below: list[Execution] | None = None) -> list[str]:
     below = reader.all(Execution, "executions_below", id=execution.id) if below is None else below
-    commands = transitions.possible_commands(
-        execution,
-        live_descendants=any(member.status not in TERMINAL and member.status != "cancelling" for member in below),
-        unsettled_writes=any(
-            effect.operation == "mutation" and effect.state in ("unknown", "dispatched")
-            for member in (execution, *below)
-            for effect in reader.all(Effect, "effects_unsettled", execution=member.id)
-        ),
-    )
-    # A retry may go back among inherited effects, whose writes are the origin's.
-    if (
-        "retry" in commands
-        and execution.origin_id
-        and cut_at(reader, execution, retry_checkpoint(reader, execution)).unsettled
-    ):
+    live = any(member.status not in TERMINAL and member.status != "cancelling" for member in below)
+    commands = transitions.possible_commands(execution, live_descendants=live)
+    # A fork from where it stands keeps every outcome, that of an abandoned write too.
+    if "fork" in commands and any(not write.outcome_seq for write in _open_writes(reader, execution)):
+        commands.remove("fork")
+    if "retry" in commands and _barring_retry(reader, execution, below):
         commands.remove("retry")
     return commands
+
+
+def _open_writes(reader: Reader, execution: Execution) -> list[Effect]:
+    effects = reader.all(Effect, "effects_unsettled", execution=execution.id)
+    return [each for each in effects if each.operation == "mutation" and each.state in ("unknown", "dispatched")]
+
+
+def _barring_retry(reader: Reader, execution: Execution, below: list[Execution]) -> list[Effect]:
+    # A retry may go back among inherited effects, whose writes are the origin's.
+    if execution.origin_id or any(_open_writes(reader, member) for member in (execution, *below)):
+        return cut_at(reader, execution, retry_checkpoint(reader, execution)).unsettled
+    return []
+
+
+def _explain_failure(reader: Reader, execution: Execution, below: list[Execution]) -> str:
+    if retry := retry_of(reader, execution.id):
+        return f"It failed, and was retried. `interlock show {retry}` shows the retry."
+    if barring := _barring_retry(reader, execution, below):
+        return (
+            f"It failed. A retry could repeat {barring[0].name}, whose outcome is unknown, so first settle that with "
+            f"`interlock resolve {barring[0].id} --applied` or `--not-applied`."
+        )
+    return (
+        f"It failed. `interlock retry {execution.id}` tries again from just before the failure, and with "
+        "`--code latest` it takes a fix."
+    )
 
 
 def needs_person(reader: Reader, execution: Execution) -> bool:

@@ -81,7 +81,7 @@ def wait_view(reader: Reader, wait: Wait) -> WaitView:
         origin=[execution.program for execution in line],
         effect_id=wait.effect_id,
         reason=wait.reason,
-        commands=next_commands(wait),
+        commands=next_commands(reader, wait),
         opened_at=wait.opened_at,
         due_at=wait.due_at,
         automatic=bool(wait.automatic),
@@ -157,7 +157,15 @@ def late_result(reader: Reader, effect: Effect) -> bytes | None:
     return reader.content(effect.execution_id, latest) if latest else None
 
 
-def next_commands(wait: Wait) -> list[str]:
+def _has_reconciler(reader: Reader, wait: Wait) -> bool:
+    check = load(reader.content(wait.execution_id, wait.report_seq))
+    if check:
+        return bool(check["verdict"] != "no_reconciler")
+    return contract_of(reader, reader.effect(wait.effect_id or "")).reconciles
+
+
+def next_commands(reader: Reader, wait: Wait) -> list[str]:
+    checkable = wait.kind == "reconciliation" and _has_reconciler(reader, wait)
     resolve = f"resolve {wait.effect_id}"
     lines = {
         "approval": [f"approve {wait.id}", f"reject {wait.id}"],
@@ -166,7 +174,7 @@ def next_commands(wait: Wait) -> list[str]:
         "reconciliation": [
             f"{resolve} --applied --result JSON",
             f"{resolve} --not-applied",
-            f"{resolve} --check",
+            *[f"{resolve} --check"] * checkable,
             f"{resolve} --abandon",
         ],
         "budget": [

@@ -13,11 +13,12 @@ from ..screen import paragraph, text
 _STYLES = {"accepted": "cyan", "applied": "green", "rejected": "red"}
 
 
-def report_receipt(cli: Invocation, runtime: Runtime, receipt: Receipt) -> Exit:
+def report_receipt(cli: Invocation, runtime: Runtime, receipt: Receipt, verdict: str | None = None) -> Exit:
     def lines() -> Iterator[Text]:
         state = runtime.handle(receipt.execution_id).snapshot(brief=True)
         cli.advice.app = lookups.app_file(runtime, state.id)
-        outcome = receipt.state + (f" ({receipt.code})" if receipt.code else "")
+        outcome = f"--{verdict.replace('_', '-')} recorded" if verdict else receipt.state
+        outcome += f" ({receipt.code})" if receipt.code else ""
         yield text(
             (receipt.kind, "bold"), " ", (outcome, _STYLES[receipt.state]), (f"  command {receipt.command_id}", "dim")
         )

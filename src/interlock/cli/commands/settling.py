@@ -72,4 +72,4 @@ def resolve(
         receipt = runtime.resolve(
             effect, verdicts[0], evidence=evidence, command_id=command_id, expected_version=expected_version, **given
         )
-        return report_receipt(cli, runtime, receipt)
+        return report_receipt(cli, runtime, receipt, verdicts[0])
