@@ -128,7 +128,7 @@ def test_every_form_of_question(cli, app):
     [
         ([("Did it happen?", "yes"), ("Its result", "seen-1")], ["seen-1"], ["a"]),
         ([("Did it happen?", "no")], ["receipt-2"], ["a", "a"]),
-        ([("Did it happen?", "check"), ("Did it happen?", "abandon")], None, ["a"]),
+        ([("Did it happen?", "check"), ("Type one of yes, no, abandon, later", "abandon")], None, ["a"]),
     ],
 )
 def test_an_unknown_write_is_settled_in_place(cli, app, shop, replies, result, names):
