@@ -208,6 +208,22 @@ def test_a_steer_is_applied_once_or_stays_visibly_queued(runtime):
     assert [receipt_of(handle, receipt).state for receipt in receipts] == ["applied", "applied", "accepted"]
 
 
+def test_a_replay_reads_no_steer_where_the_first_pass_went_on_without_one(runtime, pay):
+    passes = []
+
+    @workflow
+    def steerable():
+        found = parallel({"asks": lambda: ask("Go?"), "pays": lambda: pay("a"), "reads": steers})
+        passes.append([found["reads"], steers()])
+
+    handle = runtime.start(steerable)
+    wait = only_wait(handle, "question")
+    handle.steer("slower")
+    runtime.answer(wait.id, "")
+    handle.result(60)
+    assert passes == [[[], ["slower"]]]
+
+
 def test_an_empty_steer_is_refused(busy):
     with pytest.raises(UsageError, match="needs some text"):
         busy[0].steer("  ")

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 
 import pytest
 from support import shop as client
-from support.executions import Latch, events, only_wait, reaches, receipt_of, states
+from support.executions import Latch, events, only_wait, reaches, receipt_of, refusal, states
+from support.payments import live_payment
 from support.waiting import until
 
 from interlock import Runtime, ask, step, workflow
@@ -82,6 +83,16 @@ def test_before_any_worker_comes_a_reader_is_told_that_the_last_one_is_gone(cras
     with Runtime(worker=False) as runtime:
         snapshot = runtime.handle(execution_id).snapshot()
     assert (snapshot.reason, "may or may not have happened" in snapshot.explanation) == ("worker_gone", True)
+
+
+def test_a_live_question_of_a_dead_worker_takes_no_answer(processes):
+    with Runtime(worker=False) as runtime:
+        handle = runtime.start(live_payment, "")
+        worker = processes.start("-m", "interlock", "worker", "support.payments")
+        wait = only_wait(handle, "question")
+        worker.kill()
+        worker.wait()
+        assert refusal(runtime.answer, wait.id, "a").code == "closed"
 
 
 def test_a_worker_without_the_code_still_stops_the_pretence_of_running(crash):

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from ..core.contracts import Contract
 from ..core.errors import InterlockError, InvalidArguments, Unstorable, UsageError
+from ..core.fidelity import SCALARS, Limits
+from ..core.sameness import differences
 from ..core.signatures import Signature
 from ..core.text import shorten, suggestion
 from ..core.values import Codec, dump
@@ -22,6 +24,7 @@ from .results import HANDOFF
 
 OUTPUT_TOOL = "final_result"
 _MAX_NAME_LENGTH = 64
+_NO_LIMITS = Limits(2**62, 128)  # The call itself is held to the settings.
 _MAX_SHOWN_ARGUMENTS = 10_000
 
 
@@ -76,7 +79,14 @@ class Tool:
                 raise InvalidArguments(f"{self.name} has no parameter {shorten(name, 80)!r}.")
             if not self.hands_off and not str(given.get("prompt", "")).strip():
                 raise InvalidArguments(f"{self.name} needs a prompt.")
-        return self.operation.signature.from_plain({"prompt": ""} if self.hands_off else given)
+        signature, given = self.operation.signature, {"prompt": ""} if self.hands_off else given
+        arguments = signature.from_plain(given)
+        if not SCALARS.issuperset(map(type, arguments.values())):
+            # A default such as a new UUID would differ on replay, so the call would not be the approved one.
+            once, again = (signature.to_plain(each, _NO_LIMITS) for each in (arguments, signature.from_plain(given)))
+            if unstable := [difference.partition(" was ")[0] for difference in differences(once, again)]:
+                raise InvalidArguments(f"{self.name} needs a value for {', '.join(unstable[:10])}.")
+        return arguments
 
     def logic(self, scope: Scope, call: ToolCall, caller: CallerKind, objection: InterlockError | None) -> Logic:
         """A call that cannot be made is recorded all the same, so that the model's mistake has a result."""

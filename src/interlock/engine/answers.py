@@ -69,6 +69,10 @@ def _admit(handling: Handling, wait: Wait, *kinds: str) -> Command | None:
         raise CommandRejected("wrong_kind", f"Wait {wait.id} is of the kind {wait.kind}. It is settled by {how}.")
     if wait.state == "expired" or (wait.state == "open" and wait.due_at is not None and wait.due_at <= tx.now):
         raise CommandRejected("expired", f"Wait {wait.id} has expired, so this answer does not count.")
+    if wait.state == "open" and wait.attempt_id and tx.is_dead(handling.change.execution.worker_id or ""):
+        raise CommandRejected(
+            "closed", f"The step that asked has died with its worker, so wait {wait.id} has nobody to answer to."
+        )
     if wait.state == "open":
         return None
     if wait.command_id is None:

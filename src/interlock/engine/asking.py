@@ -135,7 +135,8 @@ def reading_steers(scope: Scope) -> Logic | None:
     """None where there are none. That leaves no record: a replay that finds none here reads none."""
     attempt, position = scope.attempt, scope.next_position()
     history = attempt.history
-    if position not in history.waits and (history.unreached or not history.has_steers):
+    been_here = history.unreached or (attempt.replaying and attempt.scheduler.has_outcomes_to_deliver())
+    if position not in history.waits and (been_here or not history.has_steers):
         return None
 
     def take(change: Change, wait: Wait) -> None:

@@ -252,7 +252,9 @@ def _recorded_outcome(attempt: "Attempt", call: Call, effect: Effect) -> Outcome
                 attempt.halt(
                     Incompatible(
                         "mismatch",
-                        f"The recorded result of {name} (effect {effect.id}) does not fit its return type: {problem}.",
+                        f"The recorded result of {name} (effect {effect.id}) does not fit its return type: {problem}."
+                        + f" `interlock resolve {effect.id} --applied --result JSON` replaces it."
+                        * bool(effect.reason),
                     )
                 )
                 return None

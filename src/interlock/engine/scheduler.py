@@ -127,6 +127,10 @@ class Scheduler:
         if self.closed:
             raise Parked
 
+    def has_outcomes_to_deliver(self) -> bool:
+        with self.lock:
+            return any(turn != AT_ONCE and not pending.abandoned for turn, _, pending in self._outcomes)
+
     def abandon(self, pending: Pending) -> None:
         with self.lock:
             if not pending.abandoned and not self.closed:

@@ -98,7 +98,7 @@ class Journal:
                 tx = SharedTransaction(connection, self._now(), source, self.signer, self._new_id, lessons)
             else:
                 tx = Transaction(connection, self._now(), source, self.signer, self._new_id)
-            tx.will_flush = flush
+            tx.will_flush, tx.is_dead = flush, self.store.is_dead
             result = work(tx)
             tx.close()
         except BaseException as error:
