@@ -42,9 +42,13 @@ def isolated(request, tmp_path, monkeypatch, store_kind):
         monkeypatch.setenv("INTERLOCK_DB", request.getfixturevalue("postgres").url)
         monkeypatch.setenv("INTERLOCK_DB_SCHEMA", f"test_{secrets.token_hex(6)}")
     before = dict(registry)
+    families = [(program._family, dict(program._family)) for program in before.values()]
     yield
     registry.clear()
     registry.update(before)
+    for family, members in families:
+        family.clear()
+        family.update(members)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 
 import pexpect
@@ -47,6 +48,8 @@ class Cli:
             dimensions=(40, 120),
             encoding="utf-8",
             timeout=60,
+            # A suite that was started in the background inherits an ignored SIGINT. A terminal's programs do not.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self._terminals.append(terminal)
         return terminal

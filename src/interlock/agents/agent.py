@@ -109,6 +109,7 @@ class Agent(Program[..., T]):
         while frame.f_code.co_name in ("__init__", "__call__") and frame.f_back:
             frame = frame.f_back
         self._at_top_level: bool = frame.f_locals is frame.f_globals
+        self.made_at = (frame.f_code, frame.f_lineno)
         file = frame.f_globals.get("__file__")
         module = module_name(file) if file else str(frame.f_globals.get("__name__"))
         super().__init__(self._converse, name, _TurnSignature(self), module)
@@ -238,7 +239,7 @@ class Errand(Program[..., Any]):
     def __init__(self, agent: Agent[Any], purpose: str, fn: Callable[..., Any]) -> None:
         name = f"{agent.name}/{purpose}"
         super().__init__(fn, name, Signature(fn, name), agent.module)
-        self.agent = agent
+        self.agent, self.made_at = agent, agent.made_at
 
     @property
     def unique(self) -> bool:

@@ -53,6 +53,8 @@ class Program(Generic[P, R]):
     kind: Literal["workflow", "agent", "call"] = "workflow"
     capture: "Capture | None" = None
     """Its revision, once that has been worked out."""
+    made_at: object = None
+    """For one that is no function, the place in the source. A namesake from another place redefines it."""
     from_journal = False
     """It was rebuilt from a revision, and is not today's code."""
 

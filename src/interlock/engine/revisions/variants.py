@@ -53,7 +53,7 @@ def variant_of(program: Program[..., Any], captured: Capture, signer: Signer) ->
 
 def namesakes_of(program: Program[..., Any]) -> list[Program[..., Any]]:
     """This one, and the earlier ones of its name that are alive and that it does not redefine."""
-    earlier = [each for each in program.namesakes() if each is not program and _code_of(each) is _code_of(program)]
+    earlier = [each for each in program.namesakes() if each is not program and _one_factory(each, program)]
     return [*earlier, program]
 
 
@@ -89,6 +89,10 @@ def choose(
 
 def fits(variant: str, revision_id: str, revision: Revision, program: Program[..., Any], signer: Signer) -> bool:
     return variant.startswith(signer.digest(_held_by(program, revision_id, revision).text))
+
+
+def _one_factory(one: Program[..., Any], other: Program[..., Any]) -> bool:
+    return _code_of(one) is _code_of(other) and one.made_at == other.made_at
 
 
 def _code_of(program: Program[..., Any]) -> object:
