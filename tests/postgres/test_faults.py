@@ -39,7 +39,8 @@ APP = """
         return sum(paid.values()) + child.result() + team(url, f"{name}-{ask('Whom else?')}")
 """
 
-CUT_CONNECTIONS = "select pg_terminate_backend(pid) from pg_stat_activity where application_name = 'interlock'"
+# It waits until each is gone, so that the test's own next command does not go out on a dying connection.
+CUT_CONNECTIONS = "select pg_terminate_backend(pid, 30000) from pg_stat_activity where application_name = 'interlock'"
 
 
 def test_four_workers_through_kills_server_crashes_and_cut_connections(own_server, processes, shop):

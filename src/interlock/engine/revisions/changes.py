@@ -5,6 +5,7 @@ import ast
 import msgspec
 
 from ...core.revisions import Node, node_difference, reachable, title, with_dependents
+from .parsing import parse
 
 _NOUNS = {"class": "The class", "opaque": "The function", "library": "The import"}
 _DATA = ("value", "computed", "constant")
@@ -67,5 +68,5 @@ def _unplaced(node: Node) -> Node:
 
 def _same(old: Node, new: Node | None) -> bool:
     if new is not None and old.source != new.source and old.source:  # Another Python may print the same code otherwise.
-        old = msgspec.structs.replace(old, source=ast.unparse(ast.parse(old.source)))
+        old = msgspec.structs.replace(old, source=ast.unparse(parse(old.source)))
     return old == new

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...core.revisions import Node
 from . import sources
+from .parsing import parse
 
 IMPORT = "_retained_import_"
 
@@ -24,7 +25,7 @@ class _RetainedImports(ast.NodeTransformer):
         for alias in node.names:
             name, _ = sources.read_import(node, alias)
             if f"import {name}" in self._names:
-                lines += ast.parse(f"{name} = {IMPORT}{name}").body
+                lines += parse(f"{name} = {IMPORT}{name}").body
             else:
                 lines.append(alone := copy.copy(node))
                 alone.names = [alias]
@@ -38,13 +39,13 @@ def compile_function(node: Node, names: list[str], what: str) -> tuple[sources.F
     text = node.source
     filename = f"retained {what} ({zlib.crc32(text.encode()):08x})"
     linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)  # For tracebacks.
-    [statement] = _RetainedImports(names).visit(ast.parse(text)).body
+    [statement] = _RetainedImports(names).visit(parse(text)).body
     definition: Any = statement.value if isinstance(statement, ast.Expr) else statement
     bare = copy.copy(definition)
     bare.args = copy.copy(bare.args)
     bare.args.defaults, bare.args.kw_defaults = [], [None] * len(bare.args.kwonlyargs)
     variables = ", ".join(sorted({name.replace("import ", IMPORT) for name in names}))
-    outer: Any = ast.parse(f"def outer({variables}): pass")
+    outer: Any = parse(f"def outer({variables}): pass")
     name = getattr(bare, "name", "<lambda>")
     own_name = [] if name in names or not name.isidentifier() else [ast.Global([name])]
     outer.body[0].body = [*own_name, ast.Expr(bare) if isinstance(bare, ast.Lambda) else bare]

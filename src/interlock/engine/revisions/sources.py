@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from .. import project
 from ..project import Namespace
+from .parsing import parse, parse_expression
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -124,7 +125,7 @@ class Source:
 
     def __init__(self, text: str) -> None:
         with warnings.catch_warnings(action="ignore"):  # The import has given them already.
-            self.tree = ast.parse(text)
+            self.tree = parse(text)
             code = compile(self.tree, "<source>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         self.bindings = bindings_of(self.tree.body)
         self.rebound: set[str] = set()
@@ -206,7 +207,7 @@ class Source:
         """Without docstrings, so that rewording one pauses nothing."""
         texts = []
         for node in sorted(self._classes.get(qualname, ()), key=lambda each: each.lineno):
-            bare = ast.parse(ast.unparse(node))
+            bare = parse(ast.unparse(node))
             for each in ast.walk(bare):
                 if isinstance(each, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
                     each.body = [line for line in each.body if not _is_remark(line)] or [ast.Pass()]
@@ -284,7 +285,7 @@ def global_names(code: CodeType) -> set[str]:
 @functools.lru_cache(maxsize=4096)
 def names_in(text: str) -> tuple[set[str], set[tuple[str, ...]]]:
     """The module-level names and the attribute chains that a class or an expression uses."""
-    tree = ast.parse(text)
+    tree = parse(text)
     for node in ast.walk(tree):
         if isinstance(node, ast.AnnAssign):
             tree.body += [ast.Expr(each) for each in quoted(node.annotation)]
@@ -300,7 +301,7 @@ def imports_in(text: str) -> list[tuple[str, Import, str]]:
     """Each name that an import in this text binds, what it binds it to, and the module that it loads."""
     return [
         (name, imported, imported.module if imported.member else alias.name)
-        for statement in ast.walk(ast.parse(text))
+        for statement in ast.walk(parse(text))
         if isinstance(statement, ast.Import | ast.ImportFrom)
         for alias in statement.names
         for name, imported in [read_import(statement, alias)]
@@ -311,7 +312,7 @@ def quoted(annotation: ast.expr) -> Iterator[ast.expr]:
     """The forward references in an annotation."""
     if isinstance(annotation, ast.Constant) and isinstance(annotation.value, str):
         try:
-            yield ast.parse(annotation.value, mode="eval").body
+            yield parse_expression(annotation.value)
         except SyntaxError:
             return
     elif not (isinstance(annotation, ast.Subscript) and ast.unparse(annotation.value).endswith("Literal")):
