@@ -42,7 +42,8 @@ lock: $(READY)
 # Of PostgreSQL only the programs are needed. Tests and benchmarks start a private server of their own.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 MISSING = $(if $(wildcard /usr/lib/postgresql/*/bin/initdb)$(shell command -v initdb),,postgresql) \
-	$(if $(shell command -v strace),,strace) $(if $(shell command -v chromium),,chromium)
+	$(if $(shell command -v strace),,strace) $(if $(shell command -v chromium),,chromium) \
+	$(if $(shell command -v bwrap)$(filter-out Linux,$(shell uname)),,bubblewrap)
 programs:
 	@test -z "$(strip $(MISSING))" || { \
 		command -v apt-get >/dev/null || { echo "Install these, and put them on the PATH: $(strip $(MISSING))"; exit 1; }; \

@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 from urllib.parse import urlsplit
 
 import msgspec
@@ -18,7 +18,7 @@ from .core.values import Limits
 
 FILE = "interlock.toml"
 _PREFIX = "INTERLOCK_"
-_PATHS = ("policy", "mcp_servers")
+_PATHS = ("policy", "mcp_servers", "files_dir", "workspace")
 _YEARS = 1e9
 _MISTYPED_ADDRESS = re.compile(r"(?is)(?![\w+.-]+://)(\W*postgres(ql)?(:|;|//)|.*://|[^/\\:]+:(?![/\\])[^@]*@)")
 """Taken for a file, it would become a new store whose name holds the password."""
@@ -68,6 +68,15 @@ class Settings(msgspec.Struct, frozen=True):
     gateway_token_seconds: Annotated[float, Meta(ge=1, le=3600)] = 60.0
     mcp_patience_seconds: Seconds = 45.0
     mcp_approvals_in_client: bool = False
+    files_dir: Annotated[str, Meta(min_length=1)] | None = None
+    workspace: Annotated[str, Meta(min_length=1)] | None = None
+    sandbox: Literal["auto", "required", "off"] = "auto"
+    sandbox_paths: list[str] = []
+    command_network: Literal["never", "ask", "allow"] = "ask"
+    command_variables: list[str] = []
+    max_output_bytes: Annotated[int, Meta(ge=1024)] = 10 * 1024 * 1024
+    max_processes: Count = 32
+    update_command: Annotated[str, Meta(min_length=1)] | None = None
 
     @property
     def limits(self) -> Limits:
@@ -148,6 +157,8 @@ def _checked(name: str, value: Any, origin: str) -> Any:
     try:
         if name == "queues" and isinstance(value, str):
             value = msgspec.json.decode(value)
+        elif get_origin(_TYPES[name]) is list and isinstance(value, str):
+            value = [each.strip() for each in value.split(",") if each.strip()]
         return msgspec.convert(value, _TYPES[name], strict=False)
     except msgspec.MsgspecError as error:
         raise SettingsError(f"{origin} cannot be {value!r}: {error}. Correct it or remove it.") from None

@@ -156,6 +156,16 @@ class Attempt:
                 self.read(self.history.look_for_steers)
         return result
 
+    def commit_from_call(self, work: Callable[[Change], T]) -> T:
+        """`commit` for the function of a running effect, which does not hold the attempt's lock."""
+        with self.scheduler.lock:
+            if self.scheduler.closed:
+                raise Fenced
+            try:
+                return self.commit(work)
+            finally:
+                self.behind = True  # The scheduler then acts on any news, or on the fence, that this commit met.
+
     def _own(self, tx: Transaction) -> Change:
         known = self.execution
         tx.lock(known.conversation_id)

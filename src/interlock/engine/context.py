@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from ..core.attachments import Attachable, Attachment, StoredFile, checked
 from ..core.errors import OutsideExecution, UsageError
 from ..core.records import Effect
 
@@ -107,6 +108,14 @@ class Current:
     def conceal(self, value: str) -> None:
         """Scrubs a value like a secret's from here on, as for a token that this call has been issued."""
         self._inside.conceal(value)
+
+    def attach(self, file: Attachable) -> Attachment:
+        """Stores an image, a PDF or a text with the conversation. Return it, and an agent's model is shown the file."""
+        attempt, _ = self._attempt, self._inside
+        [(attachment, body)] = checked([file], attempt.worker.settings.max_attachment_bytes).items()
+        stored = StoredFile(self.conversation_id, attachment.id, attachment.name, body)
+        attempt.commit_from_call(lambda change: change.tx.insert(stored, if_absent=True))
+        return attachment
 
     def record_usage(
         self, *, input_tokens: int = 0, output_tokens: int = 0, cost: float = 0.0, model: str | None = None

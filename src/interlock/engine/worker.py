@@ -15,6 +15,7 @@ from ..governance.policy_file import in_force
 from ..journal.change import Change, Transaction
 from ..journal.journal import Journal
 from ..journal.shared import SharedStore
+from ..machine.folders import Folders
 from ..settings import Settings
 from . import effect_changes, lifecycle, recovery, revisions
 from .attempt import Attempt
@@ -54,6 +55,7 @@ class Worker:
         self.host = host
         self.settings = settings
         self.programs = programs
+        self.folders = Folders(settings, journal.signer)
         self.watchers: list[Watcher] = []
         self.observers: list[Observer] = []
         self.attempts: dict[str, Attempt] = {}

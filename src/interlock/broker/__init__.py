@@ -1,0 +1,1 @@
+"""The browser broker: the one process that holds the debugging pipe of Chromium."""

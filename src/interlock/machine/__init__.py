@@ -1,0 +1,1 @@
+"""What conversations have on this machine, outside the store: folders, workspaces and supervised processes."""

@@ -1,0 +1,86 @@
+"""Where a store's conversations keep their files on this machine."""
+
+import re
+import shutil
+import stat
+from pathlib import Path
+
+from ..core.errors import SettingsError
+from ..core.records import Conversation
+from ..journal import keys
+from ..journal.chain import Signer
+from ..settings import FILE, Settings
+from .workspace import Workspace
+
+
+class Folders:
+    def __init__(self, settings: Settings, signer: Signer) -> None:
+        self._settings, self._signer = settings, signer
+        store_folder = keys.state_folder() if "://" in settings.db else Path(settings.db).expanduser().resolve().parent
+        self.root = Path(settings.files_dir or store_folder).resolve()
+        self.private = [
+            Path(each).expanduser().resolve()
+            for each in (
+                *(self.root / "conversations", keys.path_for(settings), FILE, ".env"),
+                *(settings.policy, settings.mcp_servers, settings.secrets_dir),
+                None if "://" in settings.db else settings.db,
+            )
+            if each
+        ]
+        """What no tool may reach."""
+
+    @property
+    def shared(self) -> Path:
+        """For what belongs to this store and to no one conversation. Several stores may have one root."""
+        return self.root / "stores" / self._signer.digest("folder", self._settings.db_schema)[:12]
+
+    def of(self, conversation: Conversation) -> Path:
+        """A digest tells apart ids that look alike as names, and one that comes back after a prune."""
+        digest = self._signer.digest("folder", conversation.id, repr(float(conversation.created_at)))
+        readable = re.sub(r"[^A-Za-z0-9]+", "-", conversation.id)[:40].strip("-") or "conversation"
+        return self.root / "conversations" / f"{readable}-{digest[:12]}"
+
+    def workspace_path(self, conversation: Conversation) -> Path:
+        chosen = self._settings.workspace
+        return Path(chosen).resolve() if chosen else self.of(conversation) / "workspace"
+
+    def workspace(self, conversation: Conversation) -> Workspace:
+        """Makes it, if it is new."""
+        path = self.workspace_path(conversation)
+        if self._settings.workspace:
+            self.check_chosen_workspace()
+        else:
+            private_folder(path)
+        return Workspace(path)
+
+    def check_chosen_workspace(self) -> None:
+        if not self._settings.workspace:
+            return
+        if not (path := Path(self._settings.workspace).resolve()).is_dir():
+            raise SettingsError(f"The workspace {path} is not a folder. Create it, or correct the `workspace` setting.")
+        for held in (each for each in self.private if each.is_relative_to(path)):
+            raise SettingsError(
+                f"The workspace {path} would hold {held}, which no agent may read or change. Choose a folder beside "
+                "or below the one that Interlock runs in."
+            )
+
+    def remove(self, conversation: Conversation) -> None:
+        """A workspace that the `workspace` setting names is the user's own, and stays."""
+        remove_tree(self.of(conversation))
+
+
+def private_folder(path: Path) -> Path:
+    """`mkdir` gives its mode to the last folder alone."""
+    for folder in reversed([each for each in (path, *path.parents) if not each.exists()]):
+        folder.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def remove_tree(path: Path) -> None:
+    """Also folders that a command made read-only, as Go does with its modules."""
+    pending = [path] if path.exists() else []
+    while pending:
+        (folder := pending.pop()).chmod(stat.S_IRWXU)
+        pending += [each for each in folder.iterdir() if stat.S_ISDIR(each.lstat().st_mode)]
+    if path.exists():
+        shutil.rmtree(path)

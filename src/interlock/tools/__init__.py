@@ -1,0 +1,1 @@
+"""Capabilities for files, commands and a browser."""
