@@ -4,6 +4,7 @@ import functools
 import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, overload
 
 from ..core.errors import InvalidArguments, UsageError
@@ -118,7 +119,9 @@ class Agent(Program[..., T]):
         self.model = model
         self.output = output
         self.instructions = instructions
-        self.capabilities = self._listed("capabilities", capabilities)
+        self.capabilities = tuple(
+            each for given in self._listed("capabilities", capabilities) for each in _unpacked(given)
+        )
         self.plugins = list(self._listed("plugins", plugins))
         self.plugin_tools = PluginTools(self.plugins)
         self.routes = list(self._listed("routes", routes))
@@ -285,6 +288,12 @@ class Agent(Program[..., T]):
         run = Run(self)
         run.inspect(0)
         return run.compact(0)
+
+
+def _unpacked(given: Any) -> Sequence[Any]:
+    """A module such as `interlock.tools.browser` stands for its `CAPABILITIES`."""
+    listed: Sequence[Any] = vars(given).get("CAPABILITIES", [given]) if isinstance(given, ModuleType) else [given]
+    return listed
 
 
 class Errand(Program[..., Any]):

@@ -10,6 +10,8 @@ from .errors import ModelUnavailable
 from .messages import Message
 
 TEXT = "text/plain"
+_FILES_OF_TOOLS = 3
+"""An agent may take a screenshot at every step, and only the latest still show the page."""
 
 
 def body_of(reader: Reader, conversation_id: str, attachment: Attachment) -> bytes:
@@ -37,7 +39,7 @@ def to_send(messages: list[Message], execution_id: str, takes: Callable[[str], b
 
     A provider may refuse a file for reasons that only it knows. Sent again, that would fail every later turn.
     """
-    refused, sent = False, []
+    refused, sent, of_tools = False, [], 0
     for message in reversed(messages):
         if message.error and message.execution_id != execution_id:
             refused |= not message.error.startswith(ModelUnavailable.__name__)
@@ -48,11 +50,12 @@ def to_send(messages: list[Message], execution_id: str, takes: Callable[[str], b
                     text += _left_out(each, "this model cannot read its type")
                 elif refused:
                     text += _left_out(each, "a request that held it was refused")
-                elif each.size_bytes > room:
+                elif each.size_bytes > room or (message.role == "tool" and of_tools == _FILES_OF_TOOLS):
                     text += _left_out(each, "later files have taken its room")
                 else:
                     kept.append(each)
                     room -= each.size_bytes
+                    of_tools += message.role == "tool"
             message = replace(message, text=text, attachments=kept)
         sent.append(message)
     return sent[::-1]

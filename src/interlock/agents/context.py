@@ -35,7 +35,8 @@ def shown(messages: list[Message]) -> list[Message]:
         if lines:
             text += f"\n\n{title}:" + "".join(f"\n- {line}" for line in lines)
     # A turn that is compacted half-way still works on its own files.
-    files = [file for each in before if each.execution_id == summary.execution_id for file in each.attachments]
+    own = [each for each in before if each.execution_id == summary.execution_id and each.role == "user"]
+    files = [file for each in own for file in each.attachments]
     record = Message(
         summary.id, "user", "summary", text, "done", summary.execution_id, summary.agent, attachments=files
     )

@@ -93,7 +93,7 @@ class Run:
                 continue
             calls = calls_of(response)
             answer = self._call_tools(round, calls, cut_off=response.get("finish_reason") == "length")
-            self._said += self._read(Turn.round, round)
+            self._said += self._spelt_out(self._read(Turn.round, round))
             if not calls and self._agent.output_tool is None:
                 answer = _Answer(text_of(response))
             if answer and not self._steered(round):

@@ -1,8 +1,10 @@
 """What is true of a tool call, in the words that a model is told."""
 
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 from ..core.approvals import decode_consent
+from ..core.attachments import Attachment, StoredFile, described
 from ..core.failures import decode_failure
 from ..core.records import Effect, Execution, Wait
 from ..core.text import shorten
@@ -23,6 +25,8 @@ UNKNOWN = (
 )
 NOTES = "interlock:notes"
 """In a stored result, marks what an adapter keeps for itself beside the tool's own `value`."""
+_WORDED = ("browser",)
+"""The providers whose results say in their `text` all that a model needs."""
 _NOT_STARTED = "This call was not started."
 _WRITE_WIDTH = 400
 
@@ -33,6 +37,7 @@ class Result(NamedTuple):
     writes: tuple[str, ...] = ()
     child: Execution | None = None
     handoff: bool = False
+    attachment: Attachment | None = None
 
 
 def result_of(reader: Reader, effect: Effect | None, ended: bool) -> Result:
@@ -43,6 +48,8 @@ def result_of(reader: Reader, effect: Effect | None, ended: bool) -> Result:
         result = _of_child(reader, effect, child)
     else:
         result = Result(*_of_effect(reader, effect, ended), _write(reader, effect))
+        if result.state == "done" and result.text.startswith('{"id":') and (file := _attached(reader, effect)):
+            result = result._replace(text="It returned a file.", attachment=file)
     if result.state != "pending" and (said := from_approvers(reader, effect)):
         return result._replace(text="\n".join([*said, result.text]))
     return result
@@ -56,7 +63,19 @@ def _is_remote(reader: Reader, effect: Effect) -> bool:
     return "." in effect.name and contract_of(reader, effect).pin is not None
 
 
+def _attached(reader: Reader, effect: Effect) -> Attachment | None:
+    """The result, if it is what `current().attach` gave in this conversation."""
+    stored = load(reader.content(effect.execution_id, effect.report_seq))
+    if not isinstance(stored, dict) or list(stored) != [each.name for each in fields(Attachment)]:
+        return None
+    where = (reader.get(Execution, effect.execution_id).conversation_id, str(stored["id"]))
+    file = reader.lookup(StoredFile, *where) if where[1].isalnum() else None
+    return described(file.name, file.body) if file else None
+
+
 def _shown(reader: Reader, effect: Effect, stored: Any) -> Any:
+    if isinstance(stored, dict) and "text" in stored and contract_of(reader, effect).provider in _WORDED:
+        return stored["text"]
     return ToolResult.of(stored).text if _is_remote(reader, effect) else without_notes(stored)
 
 

@@ -186,6 +186,7 @@ class Turn:
                     call=call,
                     child_id=result.child and result.child.id,
                     writes=list(result.writes),
+                    attachments=[result.attachment] if result.attachment else [],
                 )
             )
             if result.child and result.handoff:

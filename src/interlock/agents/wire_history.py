@@ -47,12 +47,14 @@ class WireHistory:
             history.append(wire.ModelRequest([self._request_part(message)], instructions=self._instructions))
 
     def _request_part(self, message: Message) -> wire.ModelRequestPart:
+        files = [wire.BinaryContent(self._files[it.id], media_type=it.media_type) for it in message.attachments]
         if message.call is None:
-            files = [wire.BinaryContent(self._files[it.id], media_type=it.media_type) for it in message.attachments]
             return wire.UserPromptPart([message.text, *files] if files else message.text)
         text = message.text or "This call has not finished. Its outcome is unknown so far."
         call_id, outcome = self._ids.sent_as(message.call.id), _OUTCOMES.get(message.state, "interrupted")
-        return wire.ToolReturnPart(wire_name(message.call.name), text, call_id, outcome=outcome)
+        return wire.ToolReturnPart(
+            wire_name(message.call.name), [text, *files] if files else text, call_id, outcome=outcome
+        )
 
 
 def _response(message: Message) -> wire.ModelResponse:

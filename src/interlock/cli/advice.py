@@ -16,6 +16,8 @@ class Advice:
     """The store, unless a bare command would find it."""
     app: str | None = None
     """The file that holds the program, where that is known. Empty for a plugin's call, which needs none."""
+    model: str | None = None
+    """The ready assistant's, quoted, if the command has one."""
     server: str | None = None
     """The server, if the command works against one."""
 
@@ -25,6 +27,8 @@ class Advice:
     def complete(self, line: str) -> str:
         if self.server is not None:
             return line if _BESIDE_THE_STORE.match(line) else f"{line} --server {shlex.quote(self.server)}"
+        if self.model and not self.app:
+            line = line.replace(f"worker {ANY_APP}", f"worker --model {self.model}")
         if self.app is not None:
             line = line.replace(f"worker {ANY_APP}", f"worker {shlex.quote(self.app)}" if self.app else "worker")
         return line if self.db is None else f"{line} --db {shlex.quote(self.db)}"

@@ -92,7 +92,7 @@ class Follower:
     def _announce(self, waits: list[WaitView]) -> None:
         """Says once why it is still here, where that could be for long."""
         for wait in waits:
-            slow = wait.kind == "signal" or (wait.due_at is not None and wait.due_at > time.time() + 2)
+            slow = wait.kind in ("signal", "process") or (wait.due_at is not None and wait.due_at > time.time() + 2)
             if wait.id not in self._announced and (wait.live or slow):
                 self._announced.add(wait.id)
                 self._cli.err.lines(views.wait_lines(wait, self._cli.advice))

@@ -108,7 +108,7 @@ def _stop_report(cli: Invocation, runtime: Backend, snapshot: Snapshot) -> Itera
     if snapshot.status == "failed":
         yield text(f"`{cli.advice.command('show', snapshot.id)}` shows where.")
     if snapshot.ended:
-        yield from _unfinished_children(cli, runtime, snapshot)
+        yield from _what_goes_on(cli, runtime, snapshot)
     elif cli.server:
         yield from _goes_on_at_server(cli, snapshot)
     elif snapshot.key and snapshot.reason in _MENDED_OUTSIDE:
@@ -129,10 +129,11 @@ def _goes_on_at_server(cli: Invocation, snapshot: Snapshot) -> Iterator[Text]:
 
 def _left_over(cli: Invocation, runtime: Backend, snapshot: Snapshot) -> Iterator[Text]:
     yield from views.standing(snapshot, cli.advice)
-    yield from _unfinished_children(cli, runtime, snapshot)
+    yield from _what_goes_on(cli, runtime, snapshot)
 
 
-def _unfinished_children(cli: Invocation, runtime: Backend, snapshot: Snapshot) -> Iterator[Text]:
+def _what_goes_on(cli: Invocation, runtime: Backend, snapshot: Snapshot) -> Iterator[Text]:
+    yield from views.running_processes(runtime.processes.all(execution=snapshot.id, state="running"), cli.advice)
     if count := sum(member.status not in TERMINAL for member in runtime.lookups.family(snapshot.id)):
         how = text("They go on at the server.") if cli.server else text("To go on with them: ", _worker_command(cli))
         yield text(f"Children that have not ended: {count}. ", how)

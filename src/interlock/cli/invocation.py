@@ -68,6 +68,12 @@ class Invocation:
             self._json_descriptor = os.dup(1)
             os.dup2(2, 1)
 
+    def restore_streams(self) -> None:
+        """For a program that takes this one's place."""
+        sys.stdout.flush()
+        if self._json_descriptor is not None and not self.emitted:
+            os.dup2(self._json_descriptor, 1)
+
     def choose_backend(self, *, by_setting: bool) -> None:
         """An option wins over a setting, and of the settings `server` wins over `db`."""
         if self.named_server is not None and self.named_db is not None:

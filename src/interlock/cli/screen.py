@@ -78,6 +78,10 @@ class Screen:
         else:  # Rich would turn tabs into spaces, and is slow.
             print("\n".join(line.plain for line in listed), file=console.file, flush=True)
 
+    def write(self, piece: str) -> None:
+        """A part of a program's output, which may begin or end inside a line."""
+        print(prose(piece).plain, end="", file=self.console.file, flush=True)
+
     def _rows(self, line: Text) -> list[Text]:
         if not isinstance(line, Flowing):
             return [line]

@@ -115,6 +115,17 @@ class _Timeline:
                 return ["■ ", views.status(data["status"], data["reason"])]
             case "conversation_tainted":
                 return [(f"! tainted by a result of {data['name']} in its history", "yellow")]
+            case "process_started":
+                walls = (
+                    "no sandbox" if data["sandbox"] == "none" else data["sandbox"] + " with network" * data["network"]
+                )
+                return [
+                    f"$ process {event.subject_id} started",
+                    (f" ({data['kind']}, {walls}, on {data['host']})", "dim"),
+                ]
+            case "process_exited":
+                how = f"exit code {data['exit_code']}" if data["reason"] == "finished" else data["reason"]
+                return [f"$ process {event.subject_id} ended ({how.replace('_', ' ')})"]
             case "wait_settled" if "grant" in data:
                 return [f"{data['kind']} closed, since the grant {data['grant']} covers it"]
             case "wait_settled" if data["kind"] in FOR_PEOPLE and data["state"] in ("expired", "closed"):

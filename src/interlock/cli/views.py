@@ -1,7 +1,7 @@
 """Snapshots, effects and waits as lines of text."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.text import Text
@@ -10,6 +10,7 @@ from ..agents.messages import calls_of, text_of
 from ..core.records import FOR_PEOPLE
 from ..core.text import shorten
 from ..evidence.effects import EffectView
+from ..evidence.processes import ProcessView
 from ..evidence.snapshots import Snapshot
 from ..evidence.usage import BudgetView
 from ..evidence.waits import WaitView
@@ -148,8 +149,30 @@ def wait_lines(wait: WaitView, advice: Advice) -> Iterator[Text]:
     elif wait.kind == "signal":
         command = advice.command("signal", wait.execution_id, wait.prompt, "VALUE")
         yield text(f"It waits for the signal {literal(wait.prompt)}: ", (command, "cyan"))
+    elif wait.kind == "process":
+        yield text(
+            f"It waits for the process {wait.prompt}: ", (advice.command("logs", wait.prompt, "--follow"), "cyan")
+        )
     elif wait.kind == "timer" and wait.due_at:
         yield text(f"It sleeps for another {duration(wait.due_at - time.time())}.")
+
+
+def process_state(process: ProcessView) -> Part:
+    if process.state == "running":
+        return ("stopping" if process.stopping else "running", "cyan")
+    if process.reason == "finished":
+        return (f"exited ({process.exit_code})", "red" if process.exit_code else "green")
+    return (f"exited ({process.reason})", "dim")
+
+
+def confinement(process: ProcessView) -> str:
+    return process.sandbox + " with network" * (process.network and process.sandbox != "none")
+
+
+def running_processes(processes: Sequence[ProcessView], advice: Advice) -> Iterator[Text]:
+    for each in processes:
+        stop = (advice.command("stop", each.id), "cyan")
+        yield text(f"Still running in the background: {literal(each.command, 80)}. To end it: ", stop)
 
 
 def budget_table(budget: BudgetView) -> list[Text]:

@@ -21,6 +21,7 @@ from .governance import RemoteGrants, RemotePolicies, RemotePrincipals
 from .handle import RemoteHandle
 from .lookups import RemoteLookups
 from .plugins import RemotePlugins
+from .processes import RemoteProcesses
 from .reading import RemoteReading
 from .retention import RemoteRetention
 from .routes import RemoteRoutes
@@ -32,6 +33,7 @@ T = TypeVar("T")
 _SUBJECTS = {
     **dict.fromkeys(("approve", "reject", "answer"), "waits"),
     "resolve": "effects",
+    "stop": "processes",
     **dict.fromkeys(
         ("pause", "continue", "step", "cancel", "steer", "signal", "code", "budget", "fork", "retry"), "executions"
     ),
@@ -59,6 +61,7 @@ class Client(RemoteReading, Settling):
         self.plugins = RemotePlugins(self)
         self.policy = RemotePolicies(server)
         self.principals = RemotePrincipals(server)
+        self.processes = RemoteProcesses(self)
         self.retention = RemoteRetention(server)
         self.routes = RemoteRoutes(server)
 

@@ -77,10 +77,13 @@ def checked(given: Sequence[Attachable], max_bytes: int) -> dict[Attachment, byt
             raise LimitExceeded(
                 f"The attachments are larger than {max_bytes:,} bytes in all. Send less, or raise max_attachment_bytes."
             )
-        name = storable(file.name).replace("\0", "\\x00")
-        digest = hashlib.sha256(b"%b\0%b" % (name.encode(), file.data)).hexdigest()[:32]
-        found[Attachment(digest, name, _media_type(name, file.data), len(file.data))] = file.data
+        found[described(storable(file.name).replace("\0", "\\x00"), file.data)] = file.data
     return found
+
+
+def described(name: str, data: bytes) -> Attachment:
+    digest = hashlib.sha256(b"%b\0%b" % (name.encode(), data)).hexdigest()[:32]
+    return Attachment(digest, name, _media_type(name, data), len(data))
 
 
 def _read(given: str | os.PathLike[str], at_most: int) -> File:

@@ -15,7 +15,9 @@ EffectState = Literal["planned", "dispatched", "succeeded", "failed", "not_start
 Cause = Literal["initial", "continue", "answer", "timer", "recovery"]
 OperationClass = Literal["query", "mutation"]
 EffectKind = Literal["step", "capability", "model", "child", "helper"]
-WaitKind = Literal["approval", "question", "reconciliation", "budget", "takeover", "timer", "child", "signal", "steer"]
+WaitKind = Literal[
+    "approval", "question", "reconciliation", "budget", "takeover", "timer", "child", "signal", "steer", "process"
+]
 WaitState = Literal["open", "answered", "rejected", "expired", "closed"]
 Verdict = Literal["allow", "ask", "takeover", "deny"]
 ReceiptState = Literal["accepted", "applied", "rejected"]
@@ -233,7 +235,7 @@ class Wait(Record, frozen=True):
     opened_at: float
     effect_id: str | None = None
     target: str | None = None
-    """The child, or the signal's digest."""
+    """The child, the process, or the signal's digest."""
     reason: str | None = None
     attempt_id: str | None = None
     """Set on a live question, which lasts no longer than this attempt."""
@@ -288,7 +290,7 @@ class Command(Record, frozen=True):
     state: ReceiptState = "accepted"
     code: str | None = None
     target: str | None = None
-    """The wait, the effect, the signal's digest, or the execution that a fork or retry made."""
+    """The wait, the effect, the process, the signal's digest, or the execution that a fork or retry made."""
 
 
 class Budget(Record, frozen=True):

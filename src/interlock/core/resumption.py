@@ -22,6 +22,11 @@ def propose(execution: Execution, seq: int, last_activity: float, window_seconds
     return Proposal(execution.id, execution.checkpoint, f"resume-{execution.id}-{seq}", deadline)
 
 
+def within_window(last_activity: float | None, window_seconds: float, now: float) -> bool:
+    """With no `last_activity`, the activity is still going on."""
+    return window_seconds < 0 or last_activity is None or now <= last_activity + window_seconds
+
+
 def objection(proposal: Proposal, execution: Execution, now: float, max_recoveries: int) -> str | None:
     """The reason why the execution must stay paused, if there is one."""
     if proposal.execution_id != execution.id or proposal.checkpoint > execution.checkpoint:

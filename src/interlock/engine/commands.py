@@ -7,6 +7,7 @@ from typing import Any
 
 from ..core import transitions
 from ..core.errors import CommandRejected, NotFound, UsageError
+from ..core.processes import Process
 from ..core.records import Command, Effect, Execution, Wait
 from ..core.text import suggestion
 from ..core.values import canonical
@@ -14,12 +15,13 @@ from ..evidence.absences import refuse_if_erased, refuse_if_spent
 from ..evidence.snapshots import commands_for
 from ..journal.change import Transaction
 from ..journal.journal import Journal
-from . import answers, budgets, controls, forks
+from ..journal.reader import Reader
+from . import answers, budgets, controls, forks, process_changes
 from .orders import Handling, Order, Receipt, receipt
 
 _Handler = Callable[[Handling, Any], Command]
 
-_HANDLERS: dict[str, tuple[type[Execution | Wait | Effect], _Handler]] = {
+_HANDLERS: dict[str, tuple[type[Execution | Wait | Effect | Process], _Handler]] = {
     "approve": (Wait, answers.approve),
     "reject": (Wait, answers.reject),
     "answer": (Wait, answers.answer),
@@ -34,6 +36,7 @@ _HANDLERS: dict[str, tuple[type[Execution | Wait | Effect], _Handler]] = {
     "budget": (Execution, budgets.set_limits),
     "fork": (Execution, forks.fork),
     "retry": (Execution, forks.retry),
+    "stop": (Process, process_changes.stop),
 }
 _MAX_ID_LENGTH = 200
 
@@ -59,7 +62,7 @@ def execute(tx: Transaction, order: Order) -> Receipt:
 
     digest = tx.signer.digest(order.kind, subject.id, canonical(order.payload))
     if earlier := _earlier(tx, order, digest):
-        return receipt(earlier)
+        return receipt_of(tx, earlier)
     if order.expected_version is not None and order.expected_version != execution.version:
         raise CommandRejected(
             "stale_version",
@@ -70,7 +73,15 @@ def execute(tx: Transaction, order: Order) -> Receipt:
         _check_possible(tx, execution, order.kind)
     handling = Handling(order, change, order.command_id or tx.new_id(), digest)
     command = handler(handling, subject)
-    return receipt(tx.get(Command, command.id), handling.warning)
+    return receipt_of(tx, tx.get(Command, command.id), handling.warning)
+
+
+def receipt_of(reader: Reader, command: Command, warning: str | None = None) -> Receipt:
+    """That of a cancel lists the processes that go on."""
+    below = process_changes.running_below(reader, command.execution_id) if command.kind == "cancel" else []
+    if going_on := [each.id for each in below if not each.stopping]:
+        warning = f"Still running in the background: {', '.join(going_on)}. `interlock stop {going_on[0]}` ends one."
+    return receipt(command, warning, going_on)
 
 
 def _authorized(tx: Transaction, order: Order, record_type: Any) -> tuple[Any, Order]:
@@ -83,7 +94,7 @@ def _authorized(tx: Transaction, order: Order, record_type: Any) -> tuple[Any, O
         if not (access.may(tx, "approve") or (wait.kind == "question" and access.may_settle(tx, wait.kind))):
             raise access.lacking("approve")
         return wait, order
-    subject = access.find(tx, record_type, order.target, "control" if record_type is Execution else "approve")
+    subject = access.find(tx, record_type, order.target, "approve" if record_type is Effect else "control")
     if order.kind == "fork" and (before := order.payload.get("before")) is not None:
         order = replace(order, payload=order.payload | {"before": access.find(tx, Effect, before).id})
     return subject, order

@@ -10,7 +10,7 @@ from ..core.transitions import possible_commands
 from ..core.values import dump, load
 from ..journal.chain import Signer
 from ..journal.change import Change
-from . import lifecycle
+from . import lifecycle, process_changes
 from .orders import Handling
 from .wait_changes import accepted_commands, conclude_command, settle_wait, wake
 
@@ -56,6 +56,9 @@ def cancel(handling: Handling, execution: Execution) -> Command:
     lifecycle.cancel(change)
     for descendant in tx.all(Execution, "executions_below", id=execution.id):
         lifecycle.cancel(tx.change(descendant.id))
+    for process in process_changes.running_below(tx, execution.id):
+        if process.kind == "foreground" or handling.order.payload.get("stop_processes"):
+            process_changes.ask_to_stop(tx, process, "cancelled")
     if change.execution.status != "cancelling":
         for still_accepted in accepted_commands(change, "cancel"):
             conclude_command(change, still_accepted)

@@ -179,7 +179,7 @@ def _obstacle(
         return held
     if change.execution.budgeted and contract.kind != "helper" and budgets.stop_if_spent(change, effect):
         return planned()
-    return None
+    return call.operation.hold(change, call, effect) if call.operation.hold else None
 
 
 def _twins(change: Change, effect: Effect) -> list[Effect]:

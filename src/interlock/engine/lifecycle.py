@@ -14,8 +14,8 @@ from . import effect_changes
 from .observations import observe, observe_end
 from .wait_changes import accepted_commands, conclude_command, open_waits, schedule_checks, settle_wait
 
-_HOST = storable(socket.gethostname())
-_REASONS = (*FOR_PEOPLE, "retry", "child", "signal", "timer")
+HOST = storable(socket.gethostname())
+_REASONS = (*FOR_PEOPLE, "retry", "child", "process", "signal", "timer")
 """Of several things that an execution waits for, the first of these is its reason."""
 
 
@@ -32,7 +32,7 @@ def claim(change: Change, worker_id: str, attempt_id: str) -> None:
         generation=execution.generation + 1,
         checkpoint=execution.checkpoint,
         worker=worker_id,
-        host=_HOST,
+        host=HOST,
         inspecting=inspecting,
     )
     if not inspecting:

@@ -10,7 +10,7 @@ import msgspec
 
 from ..core.contracts import Contract
 from ..core.errors import InterlockError, InvalidArguments, Unstorable, UsageError
-from ..core.records import OperationClass
+from ..core.records import Effect, OperationClass
 from ..core.signatures import Signature
 from ..core.text import shorten, storable
 from ..core.values import Codec, canonical, copy_of, dump
@@ -43,6 +43,8 @@ class Operation(Generic[P, R]):
     """Its function runs inside the effect, where secrets have values."""
     look_up: "Callable[[Attempt, Call, Pending], Generator[float | None, None, bool]] | None" = None
     """Finds out the terms of a call each time before it comes to the gate. False if that has halted the attempt."""
+    hold: "Callable[[Change, Call, Effect], Effect | None] | None" = None
+    """May open a wait for a call that has passed the gate. It then returns the effect, which it has planned."""
 
     def __init__(
         self,

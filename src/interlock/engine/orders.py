@@ -17,7 +17,7 @@ class Order:
 
     kind: str
     target: str
-    """The id, or a unique prefix of it, of an execution, a wait or an effect."""
+    """The id, or a unique prefix of it, of an execution, a wait, an effect or a process."""
     caller: Caller
     payload: dict[str, Any] = field(default_factory=dict)
     """JSON data."""
@@ -35,11 +35,14 @@ class Receipt(msgspec.Struct, frozen=True):
     """For a fork or a retry, the new execution."""
     code: str | None = None
     warning: str | None = None
+    processes: list[str] = []
+    """For a cancel, the background processes that are still running."""
 
 
-def receipt(command: Command, warning: str | None = None) -> Receipt:
+def receipt(command: Command, warning: str | None, processes: list[str]) -> Receipt:
     made = command.target if command.kind in ("fork", "retry") else None
-    return Receipt(command.id, command.kind, command.state, made or command.execution_id, command.code, warning)
+    execution_id = made or command.execution_id
+    return Receipt(command.id, command.kind, command.state, execution_id, command.code, warning, processes)
 
 
 @dataclass

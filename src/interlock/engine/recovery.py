@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from ..core import resumption, verdicts
 from ..core.errors import NotSent
 from ..core.failures import describe
+from ..core.processes import Process, Update
 from ..core.records import Caller, Doubt, Effect, Event, Execution, Lease, Passage
 from ..core.transitions import TERMINAL
 from ..core.values import dump, load
@@ -111,11 +112,22 @@ def resume(change: Change, settings: Settings) -> None:
     event = tx.get(Event, execution.id, execution.resume_seq)
     saved = load(event.data)
     proposal = resumption.Proposal(event.execution_id, saved["checkpoint"], saved["command"], saved["deadline"])
+    if proposal.deadline is not None and _has_recent_update(tx, execution):
+        proposal = proposal._replace(deadline=None)
     if objection := resumption.objection(proposal, execution, tx.now, settings.max_recoveries):
         lifecycle.pause(change, objection)
     else:
         caller = Caller(execution.principal, "recovery", execution.tenant)
         commands.execute(tx, Order("continue", execution.id, caller, command_id=proposal.command_id))
+
+
+def _has_recent_update(tx: Transaction, execution: Execution) -> bool:
+    """A worker's update counts as activity of the conversation that asked for it, under the window of that time."""
+    return any(
+        update.window_seconds > 0
+        and resumption.within_window(tx.get(Process, update.id).ended_at, update.window_seconds, tx.now)
+        for update in tx.all(Update, "updates_of_conversation", conversation=execution.conversation_id)
+    )
 
 
 def pause_restored(tx: Transaction, conversation_ids: list[str], explanation: str) -> list[str]:

@@ -135,8 +135,8 @@ def sit_out(attempt: "Attempt", wait: Wait) -> Steps:
 def _expire(wait_id: str, change: Change) -> None:
     if (wait := change.tx.get(Wait, wait_id)).state != "open":
         return
-    settle_wait(change, wait, "answered" if wait.kind == "timer" else "expired")
-    if wait.effect_id:
+    wait = settle_wait(change, wait, "answered" if wait.kind in ("timer", "process") else "expired")
+    if wait.effect_id and wait.state == "expired":
         effect = change.tx.effect(wait.effect_id)
         silence = Expired(f"Nobody answered in time, so {effect.name} was not started. It may be asked for again.")
         effect_changes.refuse(change, effect, "expired", silence)

@@ -1,5 +1,6 @@
 """A worker: holds a lease, recovers what others dropped, claims what is due, and runs attempts."""
 
+import contextlib
 import logging
 import math
 from collections import deque
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.errors import StoreError, StoreUnavailable
+from ..core.processes import Process
 from ..core.records import Effect, Execution
 from ..core.retention import ERASED
 from ..core.transitions import TERMINAL
@@ -16,6 +18,7 @@ from ..journal.change import Change, Transaction
 from ..journal.journal import Journal
 from ..journal.shared import SharedStore
 from ..machine.folders import Folders
+from ..machine.supervised import Supervised
 from ..settings import Settings
 from . import effect_changes, lifecycle, recovery, revisions
 from .attempt import Attempt
@@ -24,11 +27,14 @@ from .flights import Flight
 from .host import Host
 from .leases import Leases
 from .pins import Pins
+from .process_watch import ProcessWatch
 from .programs import Program, registry
+from .updates import Updates
 
 _log = logging.getLogger("interlock")
 _ATTEMPTS_PER_CYCLE = 16
 """Telling attempts reads the row of each, so a worker with many does it only every few cycles."""
+_WATCH_SECONDS = 0.1
 
 Watcher = Callable[[Effect, str], None]
 """Gets the text that running calls stream."""
@@ -66,6 +72,11 @@ class Worker:
         self.closers: list[Callable[[], None]] = []
         """For what lives as long as the worker does."""
         self.claims = Claims(self, conversation)
+        self.processes = ProcessWatch(journal, self.folders, "worker")
+        self.updates = Updates(self)
+        self._running_here: list[tuple[Process, Supervised]] | None = None
+        """None once the store has changed."""
+        self._watch_at = 0.0
         self._leases = Leases(self.id, journal, settings)
         self._arriving: set[str] = set()
         """Attempts that a start may have claimed, and has not begun yet."""
@@ -106,7 +117,7 @@ class Worker:
         """Whether nothing that this worker could run can progress without a person."""
         if self.error:
             raise self.error
-        if self.attempts or self._late:
+        if self.attempts or self._late or self.updates.is_pending():
             return False
         return not self.journal.read(
             lambda db: db.value("executions_can_progress", now=db.now, **self.claims.runnable())
@@ -268,15 +279,25 @@ class Worker:
         seen = (self.journal.store.changes(), len(self.programs))
         if self._stale or seen != self._seen or now >= self.claims.next_due:
             self._stale, self._seen = False, seen
-            self._untold = self._untold or 1
+            self._untold, self._running_here = self._untold or 1, None
             self.claims.next_due = math.inf
             for execution in self.claims.take() if self._stop_by is None else ():
                 self._begin(execution)
+        if now >= self._watch_at:
+            self._watch_at = now + _WATCH_SECONDS
+            with contextlib.suppress(OSError):  # Out of descriptors or of disk, say. The next look makes up for it.
+                self._watch_processes()
         if self._untold * _ATTEMPTS_PER_CYCLE > len(self.attempts):
             self._tell_attempts()
             self._untold = 0
         elif self._untold:
             self._untold += 1
+
+    def _watch_processes(self) -> None:
+        if self._running_here is None:
+            self.updates.attend()
+            self._running_here = self.processes.local()
+        self.processes.sync(self._running_here)
 
     def _evict(self) -> None:
         for attempt in tuple(self.attempts.values()):

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from ..core.activity import GROUPS, Branch, Group, Place, Records, placed
 from ..core.paging import BadCursor, Listing, cursor_at, place_of
+from ..core.processes import Process
 from ..core.records import Command, Effect, Execution, Status, Wait
 from ..journal.reader import Reader
 from .branch_texts import has_words, ids, inputs_of, is_named, with_texts
@@ -206,6 +207,7 @@ class Activity:
             reader.all(Effect, "activity_effects", ids=members),
             reader.all(Wait, "activity_waits", ids=members),
             reader.all(Command, "activity_commands", ids=members),
+            {each.execution_id for each in reader.all(Process, "processes_running_in", ids=members)},
             chats=[row[0] for row in reader.rows("activity_chats", ids=ids(conversations))],
         )
 

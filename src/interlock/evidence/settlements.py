@@ -65,7 +65,11 @@ def settlement_of(reader: Reader, wait: Wait, execution: Execution) -> Settlemen
 
 def _lapsed(reader: Reader, wait: Wait, execution: Execution) -> Settlement | None:
     """A wait takes no answer past its deadline, or once its step has died, though no worker has recorded that yet."""
-    if wait.kind not in ("reconciliation", "timer") and wait.due_at is not None and wait.due_at <= reader.now:
+    if (
+        wait.kind not in ("reconciliation", "timer", "process")
+        and wait.due_at is not None
+        and wait.due_at <= reader.now
+    ):
         return Settlement("expired", at=wait.due_at)
     if wait.attempt_id and reader.is_dead(execution.worker_id or ""):
         return Settlement("closed")

@@ -34,6 +34,7 @@ _EXPLANATIONS = {
     "timer": "It is asleep.",
     "retry": "A call failed, and is tried again shortly.",
     "child": "It waits for a child.",
+    "process": "It waits for a process to exit. `interlock ps` lists them.",
     "signal": "It waits for a signal. `interlock signal {id} NAME VALUE` sends one.",
     "requested": f"A person paused it. {_CONTINUE}",
     "step": f"It paused after one effect. `interlock step {{id}}` does another, and {_CONTINUE}",

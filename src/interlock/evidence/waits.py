@@ -185,6 +185,8 @@ def _about_effect(reader: Reader, wait: Wait, conversation_id: str) -> dict[str,
     if view.erased:
         refuse_if_erased(reader, conversation_id)
     fields: dict[str, Any] = {"name": effect.name, "arguments": view.arguments, "risk": contract.risk}
+    if wait.kind == "process":
+        return fields | {"prompt": wait.target, "notes": []}
     if wait.kind == "reconciliation":
         return fields | _known_about(reader, wait, effect, view, contract)
     if wait.settled_seq and (effect.edit_seq or 0) > wait.opened_seq:

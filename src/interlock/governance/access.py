@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from ..core.errors import BadToken, Forbidden, NotFound
 from ..core.identity import PERMISSIONS, Permission, Principal, Token
+from ..core.processes import Process
 from ..core.records import Caller, Effect, Execution, Wait
 from ..journal.chain import Signer
 from ..journal.journal import Journal
@@ -16,7 +17,7 @@ from ..journal.reader import Reader
 
 __all__ = ["TOKEN_PREFIX", "Access", "Permission", "access_by_token", "token_digest"]
 
-R = TypeVar("R", Execution, Wait, Effect)
+R = TypeVar("R", Execution, Wait, Effect, Process)
 
 TOKEN_PREFIX = "ilk_"
 

@@ -15,6 +15,7 @@ ALLOWED_FIELDS = frozenset(
         *("name", "origin", "parent", "previous", "program", "revision"),
         *("grant", "policy"),
         *("cost", "input_tokens", "model", "output_tokens", "provider", "requested"),
+        *("exit_code", "network", "sandbox"),
         "error",
     }
 )

@@ -18,6 +18,7 @@ _LISTED_BY = {
     "tokens": "interlock tokens",
     "executions": "interlock ls",
     "waits": "interlock inbox",
+    "processes": "interlock ps",
     "effects": "interlock show ID",
 }
 _UNGUESSABLE = 8
@@ -74,7 +75,7 @@ class Reader:
             )
         if len(found) > 1:
             error = NotFound(
-                f"{prefix!r} is ambiguous: it starts the ids of several {noun}s "
+                f"{prefix!r} is ambiguous: it starts the ids of several {noun}{'es' if noun.endswith('s') else 's'} "
                 f"({', '.join(each.id for each in found)}). Type more of it."
             )
             error.code = "ambiguous_id"

@@ -1,5 +1,6 @@
 """Where a store's conversations keep their files on this machine."""
 
+import os
 import re
 import shutil
 import stat
@@ -18,16 +19,22 @@ class Folders:
         self._settings, self._signer = settings, signer
         store_folder = keys.state_folder() if "://" in settings.db else Path(settings.db).expanduser().resolve().parent
         self.root = Path(settings.files_dir or store_folder).resolve()
+        self._conversations = self.root / "conversations"
         self.private = [
             Path(each).expanduser().resolve()
             for each in (
-                *(self.root / "conversations", keys.path_for(settings), FILE, ".env"),
+                *(self._conversations, self.root / "stores", keys.path_for(settings), FILE, ".env"),
                 *(settings.policy, settings.mcp_servers, settings.secrets_dir),
-                None if "://" in settings.db else settings.db,
+                *(() if "://" in settings.db else (f"{settings.db}{end}" for end in ("", "-wal", "-shm"))),
             )
             if each
         ]
         """What no tool may reach."""
+
+    @property
+    def in_use(self) -> bool:
+        """Most stores have no files, which spares them every look for some."""
+        return os.access(self._conversations, os.X_OK)
 
     @property
     def shared(self) -> Path:
@@ -38,7 +45,7 @@ class Folders:
         """A digest tells apart ids that look alike as names, and one that comes back after a prune."""
         digest = self._signer.digest("folder", conversation.id, repr(float(conversation.created_at)))
         readable = re.sub(r"[^A-Za-z0-9]+", "-", conversation.id)[:40].strip("-") or "conversation"
-        return self.root / "conversations" / f"{readable}-{digest[:12]}"
+        return self._conversations / f"{readable}-{digest[:12]}"
 
     def workspace_path(self, conversation: Conversation) -> Path:
         chosen = self._settings.workspace

@@ -31,9 +31,12 @@ class Controlling(ABC):
         """Performs one effect, and pauses again."""
         return self._command("step", guards)
 
-    def cancel(self, **guards: Unpack[Guards]) -> Receipt:
-        """Ends the execution and its descendants. It undoes nothing."""
-        return self._command("cancel", guards)
+    def cancel(self, *, stop_processes: bool = False, **guards: Unpack[Guards]) -> Receipt:
+        """Ends the execution and its descendants. It undoes nothing.
+
+        Their background processes go on, and the receipt lists them, unless `stop_processes` ends them too.
+        """
+        return self._command("cancel", guards, **({"stop_processes": True} if stop_processes else {}))
 
     def steer(self, text: str, **guards: Unpack[Guards]) -> Receipt:
         return self._command("steer", guards, text=text)

@@ -11,6 +11,8 @@ from ..core.errors import UsageError
 from ..core.paging import Listing, cut, place_of
 from ..core.records import Effect, Execution, Status, Wait
 from ..core.text import storable
+from ..engine.process_watch import ProcessWatch
+from ..engine.worker import Worker
 from ..evidence.activity import Activity, ActivityCounts, Branches, Viewer, Wanted
 from ..evidence.effects import EffectView, effect_view
 from ..evidence.snapshots import Snapshot, snapshot
@@ -50,6 +52,13 @@ class Reading:
 
     journal: Journal
     access: Access
+    process_watch: ProcessWatch
+    worker: Worker | None
+
+    def _note_exits(self) -> None:
+        """Records the exits of this machine's processes, unless a worker here does."""
+        if self.worker is None:
+            self.process_watch.sync(self.process_watch.local())
 
     def executions(
         self,
@@ -62,12 +71,12 @@ class Reading:
     ) -> Listing[Snapshot]:
         """The newest first, without their effects."""
         query = "executions_newest" if conversation is None else "executions_newest_of_conversation"
-        where = {"status": _askable(status), "program": _askable(program), "conversation": _askable(conversation)}
+        where = {"status": askable(status), "program": askable(program), "conversation": askable(conversation)}
 
         def page(reader: Reader) -> Listing[Snapshot]:
             self.access.require(reader, "read")
             at, place = place_of(cursor, tuple[float, _Order]) if cursor else (sys.float_info.max, _END)
-            rows = reader.rows(query, at=at, place=place, limit=_one_more(limit), **where, **self.access.scope(reader))
+            rows = reader.rows(query, at=at, place=place, limit=one_more(limit), **where, **self.access.scope(reader))
             found = cut([(row[0], Execution(*row[1:])) for row in rows], limit, lambda row: (row[1].created_at, row[0]))
             return self._shown(reader, [snapshot(reader, each, brief=True) for _, each in found], found.next)
 
@@ -89,21 +98,22 @@ class Reading:
             raise UsageError(f"The groups are {', '.join(GROUPS)}. There is no {group!r}.")
 
         def page(reader: Reader) -> Branches:
-            found = self._activity(reader, filters).page(group, _one_more(limit) - 1, cursor)
+            found = self._activity(reader, filters).page(group, one_more(limit) - 1, cursor)
             found[:] = self._shown(reader, found)
             return found
 
+        self._note_exits()
         return self.journal.show(page)
 
     def activity_counts(self, *, up_to: int = 1000, **filters: Unpack[ActivityFilters]) -> ActivityCounts:
         """How many branches each group has. It costs about as much as listing them."""
-        return self.journal.show(lambda reader: self._activity(reader, filters).counts(_one_more(up_to) - 1))
+        return self.journal.show(lambda reader: self._activity(reader, filters).counts(one_more(up_to) - 1))
 
     def _activity(self, reader: Reader, filters: ActivityFilters) -> Activity:
         self.access.require(reader, "read")
         wanted = Wanted(**filters)
-        texts = {name: _askable(value) for name, value in filters.items() if isinstance(value, str)}
-        texts["search"] = _askable((wanted.search or "").strip())
+        texts = {name: askable(value) for name, value in filters.items() if isinstance(value, str)}
+        texts["search"] = askable((wanted.search or "").strip())
         viewer = Viewer(self.access.scope(reader), self.access.caller.tenant, self.access.may(reader, "content"))
         return Activity(reader, viewer, wanted._replace(**texts))  # type: ignore[arg-type]
 
@@ -117,12 +127,12 @@ class Reading:
     ) -> Listing[WaitView]:
         """The open waits for people, the oldest first."""
         query = "inbox" if conversation is None else "inbox_of_conversation"
-        where = {"kind": _askable(kind), "conversation": _askable(conversation)}
+        where = {"kind": askable(kind), "conversation": askable(conversation)}
 
         def page(reader: Reader) -> Listing[WaitView]:
             self.access.require(reader, "read")
             at, seq, last = place_of(cursor, tuple[float, _Seq, _Id]) if cursor else (-1.0, 0, "")
-            bounds = {"at": at, "seq": seq, "id": last, "now": reader.now, "limit": _one_more(limit)}
+            bounds = {"at": at, "seq": seq, "id": last, "now": reader.now, "limit": one_more(limit)}
             waits = reader.all(Wait, query, **bounds, **where, **self.access.scope(reader))
             found = cut(waits, limit, lambda wait: (wait.opened_at, wait.opened_seq, wait.id))
             return self._shown(reader, [wait_view(reader, wait) for wait in found], found.next)
@@ -151,13 +161,13 @@ class Reading:
         return Listing([shown_to(self.access, reader, view) for view in views], next)
 
 
-def _one_more(limit: int) -> int:
+def one_more(limit: int) -> int:
     """The row after a page shows that the list goes on."""
     if limit < 1:
         raise UsageError(f"A limit is 1 or more, not {limit}.")
     return min(limit, 2**31) + 1
 
 
-def _askable(text: str | None) -> str | None:
+def askable(text: str | None) -> str | None:
     """Spells out what no store can hold, so that it matches nothing."""
     return text and storable(text).replace("\0", "\\x00")

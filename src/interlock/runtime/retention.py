@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from ..core.errors import CommandRejected, Forbidden, UsageError
+from ..core.records import Conversation
 from ..core.retention import moment
 from ..engine import recovery
 from ..engine.retention import erasing
@@ -87,10 +88,14 @@ class Retention:
                 erasing.erase(tx, self._caller, content)
             return contents
 
+        self._runtime._note_exits()
         contents = self._journal.read(look)
         if preview:
             return Erasing(True, contents)
         contents = self._journal.write(erase, self._caller.source, flush=True)
+        for conversation in self._journal.read(lambda reader: [reader.lookup(Conversation, each) for each in ids]):
+            if conversation:
+                self._runtime.folders.remove(conversation)
         sweep(self._journal, self._caller)  # A prune that was interrupted may have left some of their content.
         return Erasing(False, contents, upkeep_for(self._runtime.settings).scrub())
 
@@ -108,7 +113,9 @@ class Retention:
         """
         seconds = age_in_seconds(older_than)
         now = self._journal.read(self._require_everything)
-        report = Pruner(self._journal, self._caller, now - seconds).run(preview=preview, on_progress=on_progress)
+        self._runtime._note_exits()
+        pruner = Pruner(self._journal, self._runtime.folders, self._caller, now - seconds)
+        report = pruner.run(preview=preview, on_progress=on_progress)
         if not preview:
             self._journal.store.flush()
             report.freed_bytes = upkeep_for(self._runtime.settings).reclaim(compact=compact)

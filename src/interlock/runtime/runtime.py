@@ -22,7 +22,8 @@ from ..core.values import codec_for
 from ..engine import commands
 from ..engine.admission import Placement
 from ..engine.host import Host
-from ..engine.orders import Order, Receipt, receipt
+from ..engine.orders import Order, Receipt
+from ..engine.process_watch import ProcessWatch
 from ..engine.programs import Program
 from ..engine.worker import Observer, Watcher, Worker
 from ..evidence.telemetry.feed import Telemetry
@@ -33,6 +34,7 @@ from ..journal.journal import Journal, open_store
 from ..journal.reader import Reader
 from ..journal.shared import SharedStore
 from ..journal.store import Store
+from ..machine.folders import Folders
 from ..settings import load_settings
 from .conversations import Conversation
 from .handle import Handle
@@ -49,6 +51,7 @@ if TYPE_CHECKING:
     from .plugins import Plugins
     from .policy import Policies
     from .principals import Principals
+    from .processes import Processes
     from .retention import Retention
     from .routes import Routes
 
@@ -92,6 +95,8 @@ class Runtime(Reading, Settling):
             raise
         self.caller = self.access.caller
         self.worker: Worker | None = None
+        self.folders = Folders(self.settings, self.journal.signer)
+        self.process_watch = ProcessWatch(self.journal, self.folders, source)
         self.telemetry = Telemetry(self.journal, self.settings.telemetry)
         self._wants_worker = worker
         self._closed = False
@@ -152,6 +157,12 @@ class Runtime(Reading, Settling):
         return Routes(self)
 
     @functools.cached_property
+    def processes(self) -> "Processes":
+        from .processes import Processes
+
+        return Processes(self)
+
+    @functools.cached_property
     def lookups(self) -> "Lookups":
         from .lookups import Lookups
 
@@ -173,17 +184,26 @@ class Runtime(Reading, Settling):
         await asyncio.to_thread(self.close)
 
     def work(
-        self, *, conversation: str | None = None, watcher: Watcher | None = None, observer: Observer | None = None
+        self,
+        *,
+        conversation: str | None = None,
+        watcher: Watcher | None = None,
+        observer: Observer | None = None,
+        update_check: list[str] | None = None,
     ) -> Worker:
         """Starts this runtime's worker, for everything or for one conversation.
 
         `watcher` gets the text that running calls stream, and `observer` each execution as an attempt leaves it.
+        With `update_check`, a command that fails unless new code loads, the worker may update itself. The caller must
+        then start the program again once `worker.updates.outdated` is set.
         """
         if self.worker is None:
+            self.folders.check_chosen_workspace()
             self.telemetry.detect()
             worker = Worker(self.journal, self.host, self.settings, conversation=conversation)
             worker.watchers += [self._heeding("content", watcher)] if watcher else []
             worker.observers += [self._heeding("read", observer)] if observer else []
+            worker.updates.check = update_check
             worker.start()
             self.worker = worker
         return self.worker
@@ -249,7 +269,7 @@ class Runtime(Reading, Settling):
             command = reader.lookup(Command, command_id) if command_id.isprintable() else None
             if not command or not self.access.sees(reader, reader.get(Execution, command.execution_id).conversation_id):
                 raise NotFound(f"No command has the id {shorten(command_id, 60)!r}. A refused one is not saved.")
-            return receipt(command)
+            return commands.receipt_of(reader, command)
 
         return self.journal.show(find)
 
@@ -295,11 +315,25 @@ class Runtime(Reading, Settling):
             raise type(error)(f"The `{kind}` command cannot be stored: {error}.") from None
         order = Order(kind, target, self.caller, plain, command_id, expected_version, self.access)
         try:
-            return commands.submit(self.journal, order)
+            receipt = commands.submit(self.journal, order)
         except CommandRejected as refusal:
             if not self.access.is_owner:
                 self.journal.read(functools.partial(withhold_from_refusal, self.access, refusal))
             raise
+        if kind in ("stop", "cancel") and self.folders.in_use:
+            with contextlib.suppress(StoreUnavailable):  # The command is saved, and any worker here carries it out.
+                return self._after_stopping(receipt)
+        return receipt
+
+    def _after_stopping(self, receipt: Receipt) -> Receipt:
+        """Processes on this machine are stopped at once, also where no worker is running."""
+        read = self.journal.read
+        self.process_watch.enforce_stops(read(lambda db: db.get(Execution, receipt.execution_id)).conversation_id)
+        if receipt.kind == "cancel":
+            return receipt
+        return self.journal.show(
+            lambda db: commands.receipt_of(db, db.get(Command, receipt.command_id), receipt.warning)
+        )
 
 
 class _View(Runtime):
@@ -307,7 +341,7 @@ class _View(Runtime):
 
     def __init__(self, base: Runtime, access: Access) -> None:
         self.settings, self.host, self.journal = base.settings, base.host, base.journal
-        self.telemetry = base.telemetry
+        self.telemetry, self.folders, self.process_watch = base.telemetry, base.folders, base.process_watch
         self.access, self.caller = access, access.caller
         self._base = base
         self._wants_worker = False

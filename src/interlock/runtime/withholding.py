@@ -12,6 +12,7 @@ from ..agents import Message, ToolCall
 from ..core.activity import Branch
 from ..core.errors import CommandRejected
 from ..evidence.effects import EffectView
+from ..evidence.processes import ProcessView
 from ..evidence.settlements import Settlement
 from ..evidence.snapshots import CommandView, Snapshot
 from ..evidence.waits import WaitView
@@ -44,6 +45,10 @@ _FREE_OF_CONTENT: dict[type[Struct], str] = {
         id conversation_id program group label status linked executions children waits unknown_writes commands
         updated_at kind reasons about_id subject wait_id status_reason version key principal source started_at since
         erased
+    """,
+    ProcessView: """
+        id state execution_id conversation_id effect_id kind sandbox network host here pid started_at stopping reason
+        exit_code ended_at
     """,
     Message: "id role kind state execution_id agent reply_id effect_id tool_calls call child_id imported",
     ToolCall: "",  # A model may write anything in place of an id or a name.

@@ -13,6 +13,7 @@ from ...engine.programs import Program
 from ...runtime.conversations import as_own_agent
 from ...settings import load_settings
 from ..arguments import as_spelt
+from ..assistant import Model, Workspace, choose_workspace, ready_assistant
 from ..chat import Chat, Partner, tool_arguments
 from ..foreground import minding_key, take_up
 from ..invocation import Invocation
@@ -45,14 +46,15 @@ def _no_agent(target: str) -> UsageError:
     return UsageError(f"{target} is a workflow, not an agent. Start it with `interlock run {target}`.")
 
 
-def _partner(cli: Invocation, target: str) -> Partner:
-    if cli.server:
+def _partner(cli: Invocation, target: str | None, model: str | None) -> Partner:
+    if cli.server and target:
         served = _served_agent(cli, target)
         tools = [each.name for each in served.tools]
         return Partner(
             served.name, served.program, tools, lambda tool, words: tool_parameters(served, tool).read(words)
         )
-    agent, limits = _load_agent(cli, target), load_settings().limits
+    agent = ready_assistant(cli, model or "", can_restart=False) if target is None else _load_agent(cli, target)
+    limits = load_settings().limits
     tools = list(agent.tools) if isinstance(agent, Agent) else []
     return Partner(
         agent, agent.name, tools, lambda tool, words: tool_arguments(_with_tools(agent), tool, words, limits)
@@ -61,7 +63,11 @@ def _partner(cli: Invocation, target: str) -> Partner:
 
 def chat(
     cli: Invocation,
-    target: Target,
+    target: Annotated[
+        str | None, Argument(metavar="[APP.py:NAME]", help="An agent in a file. With a server, its name alone.")
+    ] = None,
+    model: Model = None,
+    workspace: Workspace = None,
     conversation: Annotated[str | None, Option(metavar="C", help="Default: the agent's latest chat.")] = None,
     new: Annotated[bool, Option("--new", help="Start a new conversation.")] = False,
 ) -> int:
@@ -69,7 +75,12 @@ def chat(
     if new and conversation is not None:
         raise UsageError("Give --new or --conversation, not both. A conversation with a new name is created.")
     cli.reports_outcome = True
-    agent = _partner(cli, target)
+    if (target is None) == (model is None):
+        raise UsageError("Name an agent, as in app.py:support, or else a model for the ready assistant with --model.")
+    if cli.server and (model or workspace):
+        raise UsageError("A server has its own model and workspace. `interlock chat assistant` talks to its assistant.")
+    choose_workspace(workspace)
+    agent = _partner(cli, target, model)
     with cli.runtime(create=True) as runtime:
         if conversation is None:
             conversation = (not new and runtime.lookups.latest_chat(agent.program)) or f"chat-{secrets.token_hex(4)}"

@@ -45,10 +45,15 @@ def step(
 
 
 def cancel(
-    cli: Invocation, execution: ExecutionId, command_id: CommandId = None, expected_version: ExpectedVersion = None
+    cli: Invocation,
+    execution: ExecutionId,
+    stop_processes: Annotated[bool, Option("--stop-processes", help="End their background processes too.")] = False,
+    command_id: CommandId = None,
+    expected_version: ExpectedVersion = None,
 ) -> Exit:
     """End an execution and its descendants. It undoes nothing."""
-    return _send(cli, execution, lambda it: it.cancel(command_id=command_id, expected_version=expected_version))
+    guards = Guards(command_id=command_id, expected_version=expected_version)
+    return _send(cli, execution, lambda it: it.cancel(stop_processes=stop_processes, **guards))
 
 
 def steer(

@@ -25,7 +25,7 @@ def report_receipt(cli: Invocation, runtime: Backend, receipt: Receipt, verdict:
             (receipt.kind, "bold"), " ", (outcome, _STYLES[receipt.state]), (f"  command {receipt.command_id}", "dim")
         )
         if receipt.warning:
-            yield text((receipt.warning, "yellow"))
+            yield text((cli.advice.within(receipt.warning), "yellow"))
         yield text(f"Execution {state.id} is ", views.status(state.status, state.reason), ".")
         if state.explanation:
             yield from paragraph(cli.advice.within(state.explanation))

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Annotated, Any
 
@@ -10,13 +10,15 @@ from typer import Argument, Option
 
 from ...core.errors import SettingsError, UsageError
 from ...core.records import Execution
-from ...engine.programs import Program
+from ...engine.programs import Program, registry
 from ...governance.access import TOKEN_PREFIX
 from ...governance.policy_file import in_force
 from ...runtime import Runtime
 from ...settings import is_loopback, load_settings
+from ..assistant import Model, Workspace, choose_workspace, ready_assistant
 from ..invocation import Invocation
 from ..loading import load_app, split_target
+from ..restarting import restart_if_updated, update_check
 from ..screen import text
 from ..stopping import working
 from .working import log_attempts
@@ -34,6 +36,8 @@ def serve(
     apps: Annotated[
         list[str] | None, Argument(metavar="[APP.py]...", help="The files or modules whose programs it offers.")
     ] = None,
+    model: Model = None,
+    workspace: Workspace = None,
     port: Port = DEFAULT_PORT,
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     url: Annotated[
@@ -41,12 +45,17 @@ def serve(
     ] = None,
 ) -> None:
     """Run a worker, the HTTP API and the console, and print a link that signs you in."""
+    choose_workspace(workspace)
     settings = load_settings(db=cli.named_db)
     check_token(cli, settings.token, is_exposed=bool(url) or not is_loopback(host))
     in_force(settings.policy)
     cli.advice.app = apps[0] if apps else ""
     programs = offered([load_app(split_target(app)[0]) for app in apps or ()])
-    run_server(cli, programs, host, port, url)
+    if model is not None:
+        if "assistant" in programs or "assistant" in registry:
+            raise UsageError("The application has a program named assistant. Rename it, or leave out --model.")
+        programs["assistant"] = ready_assistant(cli, model, can_restart=True)
+    run_server(cli, programs, host, port, url, apps=apps or [])
 
 
 def run_server(
@@ -56,23 +65,26 @@ def run_server(
     port: int,
     url: str | None = None,
     announced: Callable[[str | None], None] = lambda link: None,
+    apps: Sequence[str] | None = None,
 ) -> None:
-    """Until Ctrl-C or SIGTERM."""
+    """Until Ctrl-C or SIGTERM. With the `apps` that it was started with, it can update itself."""
     from ...server.service import Service
     from ...server.serving import listen, serving
 
     address, ended = listen(host, port, url), deque[Execution]()
     with address.listener, Runtime(cli.named_db, worker=False, token=False, source="cli") as runtime:
         service = Service(runtime, programs)
-        with working(runtime, cli.err, observer=ended.append) as stop, serving(service, address):
+        check = None if apps is None else update_check(apps)
+        with working(runtime, cli.err, observer=ended.append, update_check=check) as stop, serving(service, address):
             worker = runtime.work()
             cli.err.line((f"Serving {', '.join(programs) or 'the store'} in {cli.db}. Ctrl-C stops.", "dim"))
             announced(_announce(cli, runtime, address.url))
-            while not stop.requested:
+            while not (stop.requested or worker.updates.outdated):
                 if worker.error:
                     raise worker.error
                 log_attempts(cli, ended)
                 time.sleep(_POLL_SECONDS)
+    restart_if_updated(cli, worker, stop)
 
 
 def _announce(cli: Invocation, runtime: Runtime, url: str) -> str | None:

@@ -11,14 +11,17 @@ from ...core.errors import UsageError
 from ...core.records import Execution
 from ...engine.admission import Placement, prepare_input
 from ...engine.programs import registry
+from ...governance.policy_file import in_force
 from ...plugins.calls import app_call
 from ...runtime import Runtime, Starter
 from ...settings import load_settings
 from .. import lookups, views
 from ..arguments import as_spelt, limit_of, parse_arguments
+from ..assistant import Model, Workspace, choose_workspace, ready_assistant
 from ..foreground import minding_key, take_up
 from ..invocation import Invocation
 from ..loading import load_app, load_program, split_target
+from ..restarting import restart_if_updated, update_check
 from ..screen import text
 from ..served import Parameters, served_program
 from ..stopping import Outage, Stop, working
@@ -88,20 +91,32 @@ def worker(
     until_idle: Annotated[
         bool, Option("--until-idle", help="Stop once nothing can progress without a person.")
     ] = False,
+    model: Model = None,
+    workspace: Workspace = None,
+    check: Annotated[bool, Option("--check", help="Only load the settings, the policy and the application.")] = False,
 ) -> None:
     """Work on every execution of an application, and recover those that were interrupted."""
-    if not apps and not _has_plugins(cli):
+    choose_workspace(workspace)
+    if not (apps or check or model is not None or _has_plugins(cli)):
         raise UsageError("Name the application, as in `interlock worker app.py`.")
     cli.advice.app = apps[0] if apps else ""
     for app in apps or ():
         load_app(split_target(app)[0])
+    if model is not None:
+        ready_assistant(cli, model, can_restart=True)
+    if check:
+        in_force(load_settings(db=cli.named_db).policy)
+        cli.report({"reason": "checked"}, lambda: [text("It loads.")])
+        return
     ended = deque[Execution]()
-    with cli.local_runtime(create=True) as runtime, working(runtime, cli.err, observer=ended.append) as stop:
+    options = {"observer": ended.append, "update_check": update_check(apps or ())}
+    with cli.local_runtime(create=True) as runtime, working(runtime, cli.err, **options) as stop:
         named = [name for name, each in registry.items() if each.kind != "call" and each is not app_call]
         programs = ", ".join(named) or ("earlier executions" if apps else "plugins' calls")
         cli.err.line((f"Working on {programs} in {cli.db}. Ctrl-C stops.", "dim"))
         _attend(cli, runtime, stop, ended, until_idle)
     log_attempts(cli, ended)
+    restart_if_updated(cli, runtime.work(), stop)
     with cli.local_runtime() as runtime:
         inbox = runtime.inbox()
     summary = "Stopped." if stop.requested else "Nothing more can progress without a person."
@@ -118,7 +133,7 @@ def _has_plugins(cli: Invocation) -> bool:
 
 def _attend(cli: Invocation, runtime: Runtime, stop: Stop, ended: deque[Execution], until_idle: bool) -> None:
     worker, outage, announced = runtime.work(), Outage(cli.err), set[str]()
-    while not stop.requested:
+    while not (stop.requested or worker.updates.outdated):
         if worker.error:
             raise worker.error
         log_attempts(cli, ended)

@@ -5,13 +5,22 @@ from typing import Literal
 
 import msgspec
 
+from ...core.processes import Process
 from ...core.records import Effect, Execution
 from ...core.transitions import TERMINAL
 from ...core.values import dump
 from ...journal.reader import Reader
 
 Reason = Literal[
-    "unfinished", "live_fork", "unknown_write", "recent", "later_turn", "holds_repeats", "live_grant", "broken_chain"
+    "unfinished",
+    "live_fork",
+    "unknown_write",
+    "recent",
+    "later_turn",
+    "holds_repeats",
+    "live_grant",
+    "broken_chain",
+    "live_process",
 ]
 
 
@@ -34,6 +43,12 @@ def needs(reader: Reader, executions: list[Execution]) -> Iterator[Hold]:
             write.execution_id,
             f"The outcome of {write.name} is unknown{', and was abandoned' * bool(write.abandoned)}. "
             f"`interlock resolve {write.id}` settles it, with --applied or --not-applied.",
+        )
+    for process in reader.all(Process, "processes_running_in", ids=listed(each.id for each in executions)):
+        yield Hold(
+            "live_process",
+            process.execution_id,
+            f"Process {process.id} is running. Let it finish, or end it with `interlock stop {process.id}`.",
         )
     for execution in executions:
         name = f"{execution.id} ({execution.program})"

@@ -8,15 +8,19 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from ...core.records import Caller, Execution
+from ...core.processes import Process
+from ...core.records import Caller, Conversation, Execution
 from ...core.retention import Leftover, SpentId, Tombstone, key_id
 from ...governance import log
 from ...journal.change import Transaction
 from ...journal.journal import Journal
+from ...machine.folders import Folders, remove_tree
+from ...machine.supervised import Supervised
 from . import tables, unused
 from .choosing import Lot, lots_of, old_lots
 from .holds import Hold, Reason, listed
@@ -49,7 +53,8 @@ class Pruning(msgspec.Struct):
 
 
 class Pruner:
-    def __init__(self, journal: Journal, caller: Caller, cutoff: float) -> None:
+    def __init__(self, journal: Journal, folders: Folders, caller: Caller, cutoff: float) -> None:
+        self._folders = folders
         self._journal = journal
         self._caller = caller
         self._cutoff = cutoff
@@ -83,28 +88,38 @@ class Pruner:
     def _prune(self, page: list[Lot]) -> Iterator[Lot]:
         yield from (lot for lot in page if lot.hold)
         for batch in _batches([lot for lot in page if not lot.hold]):
-            yield from self._write(partial(self._bury, [lot.first for lot in batch]))
+            lots, files = self._write(partial(self._bury, [lot.first for lot in batch]))
+            if files := [each for each in files if each.exists()]:
+                self._journal.store.flush()
+            for folder in files:
+                remove_tree(folder)
+            yield from lots
             sweep(self._journal, self._caller)
 
-    def _bury(self, firsts: list[Execution], tx: Transaction) -> list[Lot]:
+    def _bury(self, firsts: list[Execution], tx: Transaction) -> tuple[list[Lot], list[Path]]:
+        """Also returns the folders that go with them, if they are on this machine."""
         conversations = {each.conversation_id for each in firsts}
         tx.lock(*conversations)
         log.lock(tx, self._caller.tenant)
         lots = lots_of(tx, firsts, self._cutoff)  # Again, since a command or a turn may have come meanwhile.
         if not (going := [member for lot in lots if not lot.hold for member in lot.members]):
-            return lots
+            return lots, []
         ids = listed(each.id for each in going)
         log.record(tx, self._caller, "executions_pruned", None, executions=len(going), cutoff=self._cutoff)
         # Whoever records the death of such a worker reads its doubts before it locks their conversations.
         tx.lock(*(worker for (worker,) in tx.rows("workers_with_doubts", ids=ids)))
         for execution in going:
             _leave_tombstone(tx, execution)
+        touched = {each.conversation_id for each in going} if self._folders.in_use else ()
+        homes = {each: self._folders.of(tx.get(Conversation, each)) for each in touched}
+        processes = tx.all(Process, "processes_of_executions", ids=ids) if homes else []
         for query in tables.pruning("execution"):
             tx.rows(query, ids=ids)
-        emptied = listed(each for (each,) in tx.rows("conversations_emptied", ids=listed(conversations)))
+        emptied = [each for (each,) in tx.rows("conversations_emptied", ids=listed(conversations))]
         for query in tables.pruning("conversation"):
-            tx.rows(query, ids=emptied)
-        return lots
+            tx.rows(query, ids=listed(emptied))
+        outputs = [Supervised(homes[each.conversation_id], each.id).folder for each in processes]
+        return lots, outputs + [homes[each] for each in emptied if homes]
 
     def _write(self, work: Callable[[Transaction], T]) -> T:
         return _write_in_turn(self._journal, self._caller, work)

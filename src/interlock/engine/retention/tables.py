@@ -17,6 +17,8 @@ RULES = {
     "twins": Rule("execution", ("prune_twins", "prune_twins_of_effects")),
     "doubts": Rule("execution", ("prune_doubts",)),
     "passages": Rule("execution", ("prune_passages",)),
+    "updates": Rule("execution", ("prune_updates",)),
+    "processes": Rule("execution", ("prune_processes",)),
     "waits": Rule("execution", ("prune_waits",)),
     "inheritances": Rule("execution", ("prune_inheritances",)),
     "budgets": Rule("execution", ("prune_budgets",)),

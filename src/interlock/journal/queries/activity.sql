@@ -42,6 +42,10 @@ select * from (
             )
             else true
         end
+    union
+    select created_at, id from executions
+    where id in (select execution_id from processes indexed by processes_running where state = 'running')
+        and created_at >= :since and (created_at, id) < (:at, :id)
 ) as moving
 where {lead_wanted}
 order by at desc, execution_id desc limit :limit

@@ -112,6 +112,12 @@ select 1 from executions where wake_at is not null and {runnable} and (
     )
     or executions.reason = 'retry'
 )
+union all
+select 1 from processes indexed by processes_running where state = 'running' and exists (
+    select 1 from waits where target = processes.id and waits.state = 'open' and exists (
+        select 1 from executions where executions.id = waits.execution_id and status = 'waiting' and {runnable}
+    )
+)
 limit 1
 
 -- name: runnable

@@ -125,7 +125,9 @@ delete from grants where execution_id in ({listed})
 -- All turns of a conversation are pruned together.
 -- name: prune_attachments
 delete from attachments where conversation_id in (
-    select conversation_id from executions where id in ({listed}) and message_id is not null
+    select conversation_id from executions as going where id in ({listed}) and (message_id is not null or not exists (
+        select 1 from executions where conversation_id = going.conversation_id and id not in ({listed})
+    ))
 )
 
 -- name: prune_executions

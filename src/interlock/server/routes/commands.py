@@ -22,6 +22,11 @@ class Command(Body, frozen=True, kw_only=True):
     """Refuses the command unless the execution is still at this version."""
 
 
+class Cancelling(Command, frozen=True, kw_only=True):
+    stop_processes: bool = False
+    """Ends their background processes too. Otherwise the receipt lists them."""
+
+
 class Steering(Command, frozen=True, kw_only=True):
     text: str
 
@@ -77,7 +82,7 @@ def step(runtime: Runtime, execution_id: str, body: Command) -> Receipt:
 
 
 @routes.post("/executions/{execution_id}/cancel")
-def cancel(runtime: Runtime, execution_id: str, body: Command) -> Receipt:
+def cancel(runtime: Runtime, execution_id: str, body: Cancelling) -> Receipt:
     """Ends the execution and its descendants. It undoes nothing."""
     return runtime.handle(execution_id).cancel(**asdict(body))
 

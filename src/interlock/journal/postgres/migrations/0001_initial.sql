@@ -258,7 +258,7 @@ create table waits (
     execution_id label not null references executions,
     position label not null,
     kind label not null check (kind in (
-        'approval', 'question', 'reconciliation', 'budget', 'takeover', 'timer', 'child', 'signal', 'steer'
+        'approval', 'question', 'reconciliation', 'budget', 'takeover', 'timer', 'child', 'signal', 'steer', 'process'
     )),
     digest label not null,
     opened_seq bigint not null,
@@ -373,6 +373,36 @@ create table taints (
     effect_id label,
     name label not null,
     at float8 not null
+);
+
+create table processes (
+    id label primary key,
+    execution_id label not null references executions,
+    conversation_id label not null,
+    effect_id label not null,
+    kind label not null check (kind in ('foreground', 'background', 'update')),
+    host label not null,
+    sandbox label not null check (sandbox in ('bubblewrap', 'none')),
+    network boolean not null,
+    command_seq bigint not null,
+    started_at float8 not null,
+    state label not null check (state in ('running', 'exited')),
+    stopping label check (stopping in ('stopped', 'cancelled')),
+    reason label check (reason in ('finished', 'timeout', 'stopped', 'cancelled', 'lost')),
+    exit_code bigint,
+    ended_at float8,
+    constraint an_exit_has_a_reason check ((state = 'exited') = (reason is not null))
+);
+create index processes_by_execution on processes (execution_id, effect_id);
+create index processes_by_conversation on processes (conversation_id, started_at, id);
+create index processes_by_age on processes (started_at, id);
+create index processes_running on processes (conversation_id) where state = 'running';
+
+create table updates (
+    id label primary key references processes,
+    contracts text not null,
+    window_seconds float8 not null,
+    reported boolean not null
 );
 
 create table principals (

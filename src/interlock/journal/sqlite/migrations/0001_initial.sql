@@ -217,7 +217,7 @@ create table waits (
     execution_id text not null references executions,
     position text not null,
     kind text not null check (kind in (
-        'approval', 'question', 'reconciliation', 'budget', 'takeover', 'timer', 'child', 'signal', 'steer'
+        'approval', 'question', 'reconciliation', 'budget', 'takeover', 'timer', 'child', 'signal', 'steer', 'process'
     )),
     digest text not null,
     opened_seq integer not null,
@@ -335,6 +335,38 @@ create table taints (
     effect_id text,
     name text not null,
     at real not null
+) strict, without rowid;
+
+-- The records of the next tables are in core/processes.py.
+
+create table processes (
+    id text primary key,
+    execution_id text not null references executions,
+    conversation_id text not null,
+    effect_id text not null,
+    kind text not null check (kind in ('foreground', 'background', 'update')),
+    host text not null,
+    sandbox text not null check (sandbox in ('bubblewrap', 'none')),
+    network integer not null,
+    command_seq integer not null,
+    started_at real not null,
+    state text not null check (state in ('running', 'exited')),
+    stopping text check (stopping in ('stopped', 'cancelled')),
+    reason text check (reason in ('finished', 'timeout', 'stopped', 'cancelled', 'lost')),
+    exit_code integer,
+    ended_at real,
+    constraint an_exit_has_a_reason check ((state = 'exited') = (reason is not null))
+) strict, without rowid;
+create index processes_by_execution on processes (execution_id, effect_id);
+create index processes_by_conversation on processes (conversation_id, started_at, id);
+create index processes_by_age on processes (started_at, id);
+create index processes_running on processes (conversation_id) where state = 'running';
+
+create table updates (
+    id text primary key references processes,
+    contracts text not null,
+    window_seconds real not null,
+    reported integer not null
 ) strict, without rowid;
 
 -- The records of the next tables are in core/identity.py.
