@@ -57,7 +57,8 @@ def test_a_folder_that_is_shown_is_read_only_and_still_hides_the_store(tmp_path)
 
 def test_the_network_needs_a_person_whatever_the_policy_allows_and_taints(runtime, shop):
     handle = start(runtime, "run_command", command=reach(shop), network=True)
-    assert (wait := only_wait(handle, "approval")).reason == "requires_confirmation"
+    wait = only_wait(handle, "approval")
+    assert wait.reason == "requires_confirmation"
     runtime.approve(wait.id)
     assert [handle.result(PATIENCE)[each] for each in ("output", "network")] == ["connected\n", True]
     assert only_wait(start(runtime, "run_command", command=":", network=True), "approval").tainted

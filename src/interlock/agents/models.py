@@ -124,7 +124,7 @@ def resolve(agent: str, given: Any) -> Model:
     except Exception as error:  # Each provider's SDK has its own error for a missing credential.
         if str(error).startswith("Unknown model"):
             raise Incompatible("bad_model", f"{cannot}. {error}\nName it as provider:model.") from None
-        if variable := re.search(r"`([A-Z][A-Z0-9_]+)` environment variable", str(error)):
+        if variable := re.search(r"`([A-Z][A-Z0-9]*_[A-Z0-9_]+)`(?=.* environment variable)", str(error)):
             # The rest of its advice is for Pydantic AI's own Agent.
             raise Incompatible("missing_key", f"{cannot}. Set {variable[1]} where the worker runs.") from None
         raise Incompatible("missing_key", f"{cannot}: {error}\nSet that where the worker runs.") from None
