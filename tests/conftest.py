@@ -15,6 +15,7 @@ from interlock import Runtime
 from interlock.engine.programs import registry
 from interlock.engine.supply import vault
 from interlock.settings import load_settings
+from interlock.triggers.trigger import declared
 
 ON_BOTH_STORES = ("agents", "crash", "engine", "journal", "revisions")
 
@@ -59,6 +60,7 @@ def isolated(request, tmp_path, monkeypatch, store_kind):
     before = dict(registry)
     families = [(program._family, dict(program._family)) for program in before.values()]
     yield
+    declared.clear()
     registry.clear()
     registry.update(before)
     for family, members in families:

@@ -61,6 +61,8 @@ class Settings(msgspec.Struct, frozen=True):
     max_request_bytes: Count = Limits().max_value_bytes
     max_requests_per_second: Count = 200
     max_streams: Count = 500
+    public_url: str | None = None
+    notify: dict[str, Any] = {}
     routes: dict[str, Any] = {}
     mcp_servers: Annotated[str, Meta(min_length=1)] | None = None
     gateway: str | None = None
@@ -146,14 +148,15 @@ def _checked(name: str, value: Any, origin: str) -> Any:
         raise SettingsError(f"{origin} looks like libpq's keywords. Write it as postgresql://USER@HOST/DATABASE.")
     if name == "db" and _MISTYPED_ADDRESS.match(str(value)):
         raise SettingsError(f"{origin} looks like a mistyped address. Write it as postgresql://USER@HOST/DATABASE.")
-    if name in ("server", "gateway"):
+    if name in ("server", "gateway", "public_url"):
         return server_address(value, origin, name)
-    if name == "routes":
+    if name in ("routes", "notify"):
         try:
             tables = msgspec.json.decode(value) if isinstance(value, str) else value
             return Concealed(msgspec.convert(tables, dict[str, dict[str, Any]]))
         except msgspec.MsgspecError:
-            raise SettingsError(f"{origin} takes a table for each route, such as [routes.shop].") from None
+            each = "route, such as [routes.shop]" if name == "routes" else "channel, such as [notify.approvers]"
+            raise SettingsError(f"{origin} takes a table for each {each}.") from None
     try:
         if name == "queues" and isinstance(value, str):
             value = msgspec.json.decode(value)

@@ -8,6 +8,9 @@ export type Schemas = components["schemas"];
 
 export const token = createSavedStore("interlock.token");
 
+/** On the page of an answer link, its code is the only credential, and it is saved nowhere. */
+export const answerCode = location.pathname === "/answer" ? location.hash.slice(1) : null;
+
 const READ_PATIENCE_MS = 60_000;
 
 /** A request that counts as `Unreachable` once it has taken too long. */
@@ -27,7 +30,7 @@ export async function dataOf<T>(call: Promise<{ data?: T }>): Promise<T> {
 }
 
 /** `fetch` with the credential. It returns only successes, and leaves any body but JSON unread, for streaming. */
-export async function send(request: Request, credential = token.get()): Promise<Response> {
+export async function send(request: Request, credential = answerCode ?? token.get()): Promise<Response> {
   if (credential) request.headers.set("Authorization", `Bearer ${credential}`);
   const { response, json } = await receive(request);
   if (response.ok) return json ? withExactNumbers(response, json) : response;

@@ -4,11 +4,12 @@ import { QueryClientProvider, useQuery } from "@tanstack/react-query";
 import { useEffect, useMemo, useState } from "react";
 import { createBrowserRouter } from "react-router";
 import { RouterProvider } from "react-router/dom";
-import { token } from "@/api/client";
+import { answerCode, token } from "@/api/client";
 import { queryClient } from "@/api/queries";
 import { MeContext, meQuery, signInLink } from "@/api/session";
 import { visible } from "@/components/hidden";
 import { ErrorNote } from "@/components/QueryView";
+import { AnswerPage } from "@/features/answer/AnswerPage";
 import { localeOf, useLanguage } from "@/i18n/language";
 import { useStore } from "@/store";
 import { routes } from "./routes";
@@ -38,7 +39,9 @@ export function App() {
     >
       <Notifications position="top-right" />
       <QueryClientProvider client={queryClient}>
-        {link === "exchanging" ? (
+        {answerCode !== null ? (
+          <AnswerPage code={answerCode} />
+        ) : link === "exchanging" ? (
           <Connecting />
         ) : typeof link === "object" ? (
           <SwitchPage {...link} />

@@ -1,6 +1,6 @@
 import type { ComponentType } from "react";
 import { matchPath, type RouteObject } from "react-router";
-import { token } from "@/api/client";
+import { answerCode, token } from "@/api/client";
 import { queryClient } from "@/api/queries";
 import { meQuery } from "@/api/session";
 import ActivityPage from "@/features/activity/ActivityPage";
@@ -17,6 +17,7 @@ import PluginsPage from "@/features/plugins/PluginsPage";
 import PolicyPage from "@/features/policy/PolicyPage";
 import RoutePage from "@/features/routes/RoutePage";
 import RoutesPage from "@/features/routes/RoutesPage";
+import TriggersPage from "@/features/triggers/TriggersPage";
 import UsagePage from "@/features/usage/UsagePage";
 import { BrokenPage, NotFoundPage } from "./fallbacks";
 import { Layout } from "./Layout";
@@ -45,6 +46,7 @@ export const routes: RouteObject[] = [
       screen("/plugins/:name", PluginPage),
       screen("/routes", RoutesPage),
       screen("/routes/:name", RoutePage),
+      screen("/triggers", TriggersPage),
       screen("/usage", UsagePage),
       screen("/failures", FailuresPage),
       screen("/audit", AuditPage),
@@ -55,7 +57,7 @@ export const routes: RouteObject[] = [
 
 /** Starts the first screen's large reads before anything is drawn, so that the server works while the page does. */
 export function prefetchFirstScreen(): void {
-  if (!token.get()) return;
+  if (answerCode !== null || !token.get()) return;
   void queryClient.prefetchQuery(meQuery);
   const execution = matchPath("/executions/:id", location.pathname)?.params.id;
   if (execution) prefetchExecution(execution);

@@ -1,7 +1,7 @@
 import { keepPreviousData, type QueryKey, useInfiniteQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { dataOf } from "@/api/client";
-import { live } from "@/live";
+import { live, liveGovernance } from "@/live";
 import { Rows, ShowMore } from "./lists";
 import { QueryView } from "./QueryView";
 
@@ -10,11 +10,13 @@ interface Props<Item> {
   queryKey: QueryKey;
   read: (cursor: string | undefined, signal: AbortSignal) => Promise<{ data?: { items: Item[]; next: string | null } }>;
   empty: ReactNode;
+  /** A change of governance outdates it too. */
+  governed?: boolean;
   children: (item: Item) => ReactNode;
 }
 
 /** A listing of the API, kept fresh, with a button for its next page. */
-export function PagedRows<Item>({ label, queryKey, read, empty, children }: Props<Item>) {
+export function PagedRows<Item>({ label, queryKey, read, empty, governed, children }: Props<Item>) {
   const query = useInfiniteQuery({
     queryKey,
     queryFn: ({ pageParam, signal }) => dataOf(read(pageParam, signal)),
@@ -22,7 +24,7 @@ export function PagedRows<Item>({ label, queryKey, read, empty, children }: Prop
     getNextPageParam: (page) => page.next,
     select: ({ pages }) => pages.flatMap((page) => page.items),
     placeholderData: keepPreviousData,
-    meta: live(),
+    meta: governed ? { live: [live().live, liveGovernance().live] } : live(),
   });
   return (
     <QueryView query={query}>

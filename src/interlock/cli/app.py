@@ -32,6 +32,7 @@ from .commands import (
     routes,
     serving,
     settling,
+    triggers,
     working,
 )
 from .commands.options import Group
@@ -64,7 +65,7 @@ _PANELS: dict[str, list[Callable[..., Any] | Group]] = {
         controlling.budget,
     ],
     "Processes": [processes.ps, processes.logs, processes.stop],
-    "Govern": [governing.POLICY, governing.GRANTS, plugins.GROUP, routes.GROUP],
+    "Govern": [governing.POLICY, governing.GRANTS, plugins.GROUP, routes.GROUP, triggers.TRIGGERS, triggers.CHANNELS],
     "Evidence": [reporting.explain, reporting.usage, failures.failures, auditing.audit],
     "Keep": [retaining.erase, retaining.prune, retaining.backup, retaining.restore, retaining.restored],
     "Identity": [identity.whoami, identity.principals, identity.tokens, identity.share],

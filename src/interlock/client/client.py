@@ -26,6 +26,7 @@ from .reading import RemoteReading
 from .retention import RemoteRetention
 from .routes import RemoteRoutes
 from .starting import RemoteStarter
+from .triggers import RemoteChannels, RemoteTriggers
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -64,6 +65,8 @@ class Client(RemoteReading, Settling):
         self.processes = RemoteProcesses(self)
         self.retention = RemoteRetention(server)
         self.routes = RemoteRoutes(server)
+        self.triggers = RemoteTriggers(server)
+        self.channels = RemoteChannels(server)
 
     def __repr__(self) -> str:
         return f"<Client {self.url}>"

@@ -1,5 +1,6 @@
 """What an approval asks, what a person may say with it, and what is remembered afterwards."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -96,3 +97,12 @@ def why_no_grant(reason: str | None, contract: Contract, taint: Taint | None) ->
     if taint and contract.risk == "high" and contract.operation == "mutation":
         return f"it is a high-risk write, and the conversation holds untrusted output from {taint.name}"
     return None
+
+
+BY_LINK = "link:"
+"""How the name of whoever answers by a link begins. No principal can have such a name."""
+
+
+def is_barred(principal: str | None, barred: Sequence[str]) -> bool:
+    """The holder of a link may be anyone, and so may be the very person who is barred."""
+    return bool(barred) and (principal in barred or (principal or "").startswith(BY_LINK))

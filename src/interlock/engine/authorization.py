@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..core.approvals import Approval, Grant, Taint, why_no_grant
+from ..core.approvals import Approval, Grant, Taint, is_barred, why_no_grant
 from ..core.plugins import PROVIDER
 from ..core.records import Effect, Twin, Wait
 from ..governance import gate, grants, pins, plugins
@@ -72,7 +72,7 @@ def seek_consent(
     earlier = tx.all(Wait, "waits_of_effect", effect=effect.id) if effect.planned_seq and not twins else ()
     for wait in earlier:
         approves = (wait.kind, wait.state, wait.digest) == ("approval", "answered", digest)
-        if approves and wait.settled_by not in decision.barred:
+        if approves and not is_barred(wait.settled_by, decision.barred):
             return None
 
     asked, notes = Approval(call.terms.promise, decision.asking, decision.barred), list[str]()

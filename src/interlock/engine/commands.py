@@ -89,6 +89,7 @@ def _authorized(tx: Transaction, order: Order, record_type: Any) -> tuple[Any, O
     access = order.access
     if access is None or access.is_owner:
         return tx.find(record_type, order.target), order
+    order = replace(order, payload=access.narrowed(order.kind, order.payload))
     if record_type is Wait:
         wait = access.find(tx, Wait, order.target)
         if not (access.may(tx, "approve") or (wait.kind == "question" and access.may_settle(tx, wait.kind))):

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from ..core.approvals import Approval, Consent, Grant, Taint, decode_approval, why_no_grant
+from ..core.approvals import Approval, Consent, Grant, Taint, decode_approval, is_barred, why_no_grant
 from ..core.errors import CommandRejected, PolicyError, UsageError
 from ..core.records import Effect, Execution, Wait
 from ..core.text import shorten, suggestion
@@ -32,7 +32,7 @@ def read_consent(payload: dict[str, Any]) -> Consent:
 
 def check_approver(handling: Handling, wait: Wait) -> Approval:
     asked, principal = _asked(handling.change.tx, wait), handling.order.caller.principal
-    if principal in asked.barred:
+    if is_barred(principal, asked.barred):
         raise CommandRejected(
             "self_approval",
             f"The rule {asked.rules[0]!r} wants someone other than {principal}, who started this run, to approve. "

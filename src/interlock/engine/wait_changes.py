@@ -24,6 +24,8 @@ def open_wait(
     seq = change.emit("wait_opened", wait_id, body, kind=kind, reason=fields.get("reason"), **grounds or {})
     if kind in FOR_PEOPLE:
         change.control()
+        own = {"execution": change.execution.id, "root": change.execution.root_id, "tenant": change.execution.tenant}
+        change.tx.rows("write_notices", wait=wait_id, kind=f"% {kind} %", now=change.tx.now, **own)
     return change.put_wait(Wait(wait_id, change.execution.id, position, kind, digest, seq, change.tx.now, **fields))
 
 

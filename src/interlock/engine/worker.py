@@ -5,7 +5,7 @@ import logging
 import math
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from ..core.errors import StoreError, StoreUnavailable
 from ..core.processes import Process
@@ -43,6 +43,13 @@ Observer = Callable[[Execution], None]
 """Gets an execution as an attempt left it. It is called under the attempt's lock, so it must be quick."""
 
 
+class Chore(Protocol):
+    """What a higher layer has the supervising thread do. It must be quick."""
+
+    def attend(self, now: float) -> None: ...
+    def has_work(self) -> bool: ...
+
+
 class Worker:
     """One supervising thread does all of this. Attempts have threads of their own."""
 
@@ -71,6 +78,7 @@ class Worker:
         self.on_exit: Callable[[], None] = lambda: None
         self.closers: list[Callable[[], None]] = []
         """For what lives as long as the worker does."""
+        self.chores: list[Chore] = []
         self.claims = Claims(self, conversation)
         self.processes = ProcessWatch(journal, self.folders, "worker")
         self.updates = Updates(self)
@@ -117,6 +125,8 @@ class Worker:
         """Whether nothing that this worker could run can progress without a person."""
         if self.error:
             raise self.error
+        if any(chore.has_work() for chore in self.chores):  # First, since a chore that is done leaves an execution.
+            return False
         if self.attempts or self._late or self.updates.is_pending():
             return False
         return not self.journal.read(
@@ -276,6 +286,8 @@ class Worker:
             self._strays.discard(self._late.popleft())
         self._leases.patrol_if_due(now)
         self._pinned.prune_if_due(self.journal, now)
+        for chore in self.chores if self._stop_by is None else ():
+            chore.attend(now)
         seen = (self.journal.store.changes(), len(self.programs))
         if self._stale or seen != self._seen or now >= self.claims.next_due:
             self._stale, self._seen = False, seen

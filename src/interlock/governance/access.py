@@ -5,7 +5,7 @@ A token is looked up anew in each transaction, so that a revocation or a change 
 
 import math
 import time
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..core.errors import BadToken, Forbidden, NotFound
 from ..core.identity import PERMISSIONS, Permission, Principal, Token
@@ -15,7 +15,7 @@ from ..journal.chain import Signer
 from ..journal.journal import Journal
 from ..journal.reader import Reader
 
-__all__ = ["TOKEN_PREFIX", "Access", "Permission", "access_by_token", "token_digest"]
+__all__ = ["TOKEN_PREFIX", "Access", "Permission", "R", "access_by_token", "token_digest"]
 
 R = TypeVar("R", Execution, Wait, Effect, Process)
 
@@ -80,6 +80,10 @@ class Access:
         if kind == "question" and self.may(reader, "control") and self.may(reader, "content"):
             return True
         return self.may(reader, "control" if kind in ("budget", "signal") else "approve")
+
+    def narrowed(self, kind: str, payload: dict[str, Any]) -> dict[str, Any]:
+        """The payload of an answer, as far as this caller may give it."""
+        return payload
 
     def good_until(self, reader: Reader) -> float:
         """Raises unless its token is good, the owner's too. For what outlasts a request."""

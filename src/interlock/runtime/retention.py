@@ -154,8 +154,11 @@ class Retention:
             some = conversations[start : start + _CONVERSATIONS_PER_TRANSACTION]
             pause = partial(recovery.pause_restored, conversation_ids=some, explanation=explanation)
             paused += self._journal.write(pause, self._caller.source)
+        schedules = self._journal.write(lambda tx: tx.rows("pause_restored_schedules"), self._caller.source)
         self._record("store_restored", taken_at=taken_at, paused=len(paused))
         warnings = [_TOO_LATE] * bool(self._runtime.worker) + _warnings(since)
+        if names := ", ".join(sorted(name for (name,) in schedules)):
+            warnings.append(f"These schedules are paused: {names}. `interlock triggers resume NAME` lets one go on.")
         return Restoration(without_password(self._runtime.settings.db), taken_at, paused, warnings)
 
     def _require_everything(self, reader: Reader) -> float:

@@ -28,6 +28,7 @@ from ..engine.programs import Program
 from ..engine.worker import Observer, Watcher, Worker
 from ..evidence.telemetry.feed import Telemetry
 from ..governance.access import Access, Permission
+from ..governance.links import LinkAccess
 from ..governance.policy_file import in_force
 from ..governance.signing_in import sign_in, sign_in_guest
 from ..journal.journal import Journal, open_store
@@ -41,6 +42,7 @@ from .handle import Handle
 from .reading import Reading
 from .settling import Settling
 from .starting import Starter
+from .unattended import equip
 from .withholding import withhold_from_refusal
 
 if TYPE_CHECKING:
@@ -54,6 +56,7 @@ if TYPE_CHECKING:
     from .processes import Processes
     from .retention import Retention
     from .routes import Routes
+    from .triggers import Channels, Triggers
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -108,6 +111,10 @@ class Runtime(Reading, Settling):
         """
         return _View(self, sign_in_guest(self.journal, self.settings, self.access, token, source or self.caller.source))
 
+    def _answering(self, code: str) -> "Runtime":
+        """This runtime as the holder of an answer link has it."""
+        return _View(self, self.journal.read(lambda reader: LinkAccess(reader, self.journal.signer, code, "link")))
+
     @functools.cached_property
     def retention(self) -> "Retention":
         from .retention import Retention
@@ -149,6 +156,18 @@ class Runtime(Reading, Settling):
         from .plugins import Plugins
 
         return Plugins(self)
+
+    @functools.cached_property
+    def triggers(self) -> "Triggers":
+        from .triggers import Triggers
+
+        return Triggers(self)
+
+    @functools.cached_property
+    def channels(self) -> "Channels":
+        from .triggers import Channels
+
+        return Channels(self)
 
     @functools.cached_property
     def routes(self) -> "Routes":
@@ -204,6 +223,7 @@ class Runtime(Reading, Settling):
             worker.watchers += [self._heeding("content", watcher)] if watcher else []
             worker.observers += [self._heeding("read", observer)] if observer else []
             worker.updates.check = update_check
+            equip(worker, fires=conversation is None)
             worker.start()
             self.worker = worker
         return self.worker

@@ -17,6 +17,7 @@ from ..evidence.settlements import Settlement
 from ..evidence.snapshots import CommandView, Snapshot
 from ..evidence.waits import WaitView
 from ..governance.access import Access
+from ..governance.links import LinkAccess
 from ..journal.reader import Reader
 
 V = TypeVar("V", bound=Struct)
@@ -73,6 +74,8 @@ def shown_to(access: Access, reader: Reader, view: V) -> V:
             needed = "control" if view.kind in ("budget", "signal") else "approve"
             notes = [*view.notes * reads, f"It waits for someone with `{needed}`."]
             changes |= {"actions": [], "commands": [], "scopes": [], "editable": {}, "notes": notes}
+        if isinstance(access, LinkAccess) and settles:
+            changes["scopes"] = view.scopes[:1]
         if view.effect_id:  # Such a prompt is the runtime's own, and only names the call.
             changes["prompt"] = view.prompt
     elif isinstance(view, Snapshot | Branch) and not access.may(reader, "control"):

@@ -25,6 +25,7 @@ from ..core.paging import Listing, Page
 from ..core.text import shorten, suggestion
 from ..core.values import dump
 from ..evidence.snapshots import Snapshot
+from ..governance.links import LINK_PREFIX
 from ..runtime import Handle, Runtime
 from .problems import Refusal
 from .service import SOURCE, Service
@@ -70,7 +71,24 @@ class Routes:
         self.patch = functools.partial(self._route, "PATCH")
         self.delete = functools.partial(self._route, "DELETE")
 
-    def _route(self, method: str, path: str, *, public: bool = False, media_type: str = JSON) -> Callable[[F], F]:
+    def _route(
+        self,
+        method: str,
+        path: str,
+        *,
+        public: bool = False,
+        public_bytes: int = _PUBLIC_BYTES,
+        by_link: bool = False,
+        media_type: str = JSON,
+    ) -> Callable[[F], F]:
+        """`by_link` lets the code of an answer link stand in for a token."""
+
+        async def terms(request: Request) -> None:
+            request.state.by_link = by_link
+            if public:
+                request.state.caller = None
+                refuse_large_body(request, public_bytes)
+
         def declare(function: F) -> F:
             hints = typing.get_type_hints(function, include_extras=True)
             returns = hints["return"]
@@ -85,7 +103,7 @@ class Routes:
                 name=name,
                 operation_id=name,
                 response_model=None,
-                dependencies=[Depends(_stranger if public else _caller)],
+                dependencies=[Depends(terms)] if public else [Depends(terms), Depends(_caller)],
             )
             return function
 
@@ -105,7 +123,10 @@ def _caller(
     try:
         if given is None:
             raise BadToken("Send a token as `Authorization: Bearer TOKEN`. `interlock tokens create NAME` makes one.")
-        runtime = service.runtime.acting_as(given.credentials, source=SOURCE)
+        if request.state.by_link and given.credentials.startswith(LINK_PREFIX):
+            runtime = service.runtime._answering(given.credentials)
+        else:
+            runtime = service.runtime.acting_as(given.credentials, source=SOURCE)
     except BadToken:
         charge_stranger(service, request)
         raise
@@ -114,15 +135,10 @@ def _caller(
     return runtime
 
 
-async def _stranger(request: Request) -> None:
-    request.state.caller = None
-    refuse_large_body(request)
-
-
-def refuse_large_body(request: Request) -> None:
+def refuse_large_body(request: Request, most: int = _PUBLIC_BYTES) -> None:
     """Whoever has no token cannot make the server hold a large body."""
-    if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > _PUBLIC_BYTES:
-        raise Refusal(413, "limit_exceeded", f"This route takes up to {_PUBLIC_BYTES:,} bytes, with a Content-Length.")
+    if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > most:
+        raise Refusal(413, "limit_exceeded", f"This route takes up to {most:,} bytes, with a Content-Length.")
 
 
 def charge_stranger(service: Service, request: Request) -> None:

@@ -15,6 +15,7 @@ from ...governance.access import TOKEN_PREFIX
 from ...governance.policy_file import in_force
 from ...runtime import Runtime
 from ...settings import is_loopback, load_settings
+from ...triggers.trigger import Receiver, declared
 from ..assistant import Model, Workspace, choose_workspace, ready_assistant
 from ..invocation import Invocation
 from ..loading import load_app, split_target
@@ -47,10 +48,13 @@ def serve(
     """Run a worker, the HTTP API and the console, and print a link that signs you in."""
     choose_workspace(workspace)
     settings = load_settings(db=cli.named_db)
+    url = url or settings.public_url
     check_token(cli, settings.token, is_exposed=bool(url) or not is_loopback(host))
     in_force(settings.policy)
     cli.advice.app = apps[0] if apps else ""
     programs = offered([load_app(split_target(app)[0]) for app in apps or ()])
+    for receiver in (each for each in declared.values() if isinstance(each, Receiver)):
+        receiver.check(settings)
     if model is not None:
         if "assistant" in programs or "assistant" in registry:
             raise UsageError("The application has a program named assistant. Rename it, or leave out --model.")
@@ -72,7 +76,8 @@ def run_server(
     from ...server.serving import listen, serving
 
     address, ended = listen(host, port, url), deque[Execution]()
-    with address.listener, Runtime(cli.named_db, worker=False, token=False, source="cli") as runtime:
+    options: dict[str, Any] = {"worker": False, "token": False, "source": "cli", "public_url": address.url}
+    with address.listener, Runtime(cli.named_db, **options) as runtime:
         service = Service(runtime, programs)
         check = None if apps is None else update_check(apps)
         with working(runtime, cli.err, observer=ended.append, update_check=check) as stop, serving(service, address):

@@ -17,6 +17,7 @@ RULES = {
     "twins": Rule("execution", ("prune_twins", "prune_twins_of_effects")),
     "doubts": Rule("execution", ("prune_doubts",)),
     "passages": Rule("execution", ("prune_passages",)),
+    "notices": Rule("execution", ("prune_notices",)),
     "updates": Rule("execution", ("prune_updates",)),
     "processes": Rule("execution", ("prune_processes",)),
     "waits": Rule("execution", ("prune_waits",)),
@@ -37,7 +38,7 @@ RULES = {
     **dict.fromkeys(["store", "revisions", "tombstones", "spent_ids"], Rule("store")),
     **dict.fromkeys(["principals", "tokens", "governance_log"], Rule("store")),
     **dict.fromkeys(["publishers", "plugins", "plugin_archives"], Rule("store")),
-    **dict.fromkeys(["routes", "pins"], Rule("store")),
+    **dict.fromkeys(["routes", "pins", "triggers", "channels"], Rule("store")),
     **dict.fromkeys(["ledger", "observations", "rulings"], Rule("store")),  # So that their totals stay true.
 }
 

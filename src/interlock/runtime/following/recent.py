@@ -89,7 +89,7 @@ class Recent:
             self.note({subject: True})
         elif entry.type.startswith("grant_") and (grant := reader.lookup(Grant, subject)):
             self.note({grant.conversation_id: True})
-        elif entry.type.startswith(("plugin_", "tool_")):
+        elif entry.type.startswith(("plugin_", "tool_", "trigger_")):
             self.plugins_at[tenant] = self.now
         if entry.type == "share_removed":
             self.access_at[tenant, load(entry.data)["member"]] = self.now

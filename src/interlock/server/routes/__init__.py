@@ -17,6 +17,7 @@ from . import (
     retention,
     streams,
     system,
+    triggers,
     waits,
 )
 
@@ -37,6 +38,7 @@ ALL = [
         governance,
         plugins,
         remote,
+        triggers,
         evidence,
         retention,
         identity,

@@ -53,31 +53,31 @@ def count_inbox(runtime: Runtime) -> InboxCounts:
     return runtime.inbox_counts()
 
 
-@routes.get("/waits/{wait_id}")
+@routes.get("/waits/{wait_id}", by_link=True)
 def get_wait(runtime: Runtime, wait_id: str) -> WaitView:
     """What a wait asks and what the caller may do about it, or how it was settled."""
     return runtime.wait_view(wait_id)
 
 
-@routes.post("/waits/{wait_id}/approve")
+@routes.post("/waits/{wait_id}/approve", by_link=True)
 def approve(runtime: Runtime, wait_id: str, body: Approving) -> Receipt:
     """Allows a call."""
     return runtime.approve(wait_id, **asdict(body))
 
 
-@routes.post("/waits/{wait_id}/reject")
+@routes.post("/waits/{wait_id}/reject", by_link=True)
 def reject(runtime: Runtime, wait_id: str, body: Rejecting) -> Receipt:
     """Refuses a call, or skips a question."""
     return runtime.reject(wait_id, **asdict(body))
 
 
-@routes.post("/waits/{wait_id}/answer")
+@routes.post("/waits/{wait_id}/answer", by_link=True)
 def answer(runtime: Runtime, wait_id: str, body: Answering) -> Receipt:
     """Answers a question, or gives the result of something that a person did."""
     return runtime.answer(wait_id, **asdict(body))
 
 
-@routes.post("/effects/{effect_id}/resolve")
+@routes.post("/effects/{effect_id}/resolve", by_link=True)
 def resolve(runtime: Runtime, effect_id: str, body: Resolving) -> Receipt:
     """Settles an unknown write or, with `check`, asks its reconciler again."""
     return runtime.resolve(effect_id, **{name: value for name, value in asdict(body).items() if value is not UNSET})

@@ -606,3 +606,47 @@ create index doubts_by_worker on doubts (worker_id);
 
 -- ANALYZE would keep samples of content in pg_statistic, where erasing does not reach.
 alter table contents alter body set statistics 0;
+
+-- The records of the next tables are in core/triggers.py.
+
+create table triggers (
+    tenant label not null,
+    name label not null,
+    kind label not null check (kind in ('schedule', 'webhook', 'lark')),
+    program text not null,
+    terms text not null,
+    paused label check (paused in ('requested', 'restored')),
+    next_at float8,
+    fired bigint not null,
+    skipped bigint not null,
+    last_at float8,
+    last_execution_id label,
+    problem text,
+    primary key (tenant, name)
+);
+
+create table channels (
+    tenant label not null,
+    name label not null,
+    service label not null check (service in ('webhook', 'slack', 'lark')),
+    kinds text not null,
+    primary key (tenant, name)
+);
+
+create table notices (
+    subject_id label not null,
+    channel label not null,
+    tenant label not null,
+    execution_id label not null references executions,
+    kind label not null check (kind in ('wait', 'reply', 'status')),
+    address text,
+    created_at float8 not null,
+    due_at float8 not null,
+    state label not null check (state in ('pending', 'sent', 'dropped')),
+    tries bigint not null,
+    link_until float8,
+    problem text,
+    primary key (subject_id, channel)
+);
+create index notices_pending on notices (tenant, channel, created_at) where state = 'pending';
+create index notices_by_execution on notices (execution_id);

@@ -574,3 +574,47 @@ create table leftovers (
 create index executions_by_origin on executions (origin_id) where origin_id is not null;
 create index twins_by_effect on twins (effect_id);
 create index doubts_by_worker on doubts (worker_id);
+
+-- The records of the next tables are in core/triggers.py.
+
+create table triggers (
+    tenant text not null,
+    name text not null,
+    kind text not null check (kind in ('schedule', 'webhook', 'lark')),
+    program text not null,
+    terms text not null,
+    paused text check (paused in ('requested', 'restored')),
+    next_at real,
+    fired integer not null,
+    skipped integer not null,
+    last_at real,
+    last_execution_id text,
+    problem text,
+    primary key (tenant, name)
+) strict, without rowid;
+
+create table channels (
+    tenant text not null,
+    name text not null,
+    service text not null check (service in ('webhook', 'slack', 'lark')),
+    kinds text not null,
+    primary key (tenant, name)
+) strict, without rowid;
+
+create table notices (
+    subject_id text not null,
+    channel text not null,
+    tenant text not null,
+    execution_id text not null references executions,
+    kind text not null check (kind in ('wait', 'reply', 'status')),
+    address text,
+    created_at real not null,
+    due_at real not null,
+    state text not null check (state in ('pending', 'sent', 'dropped')),
+    tries integer not null,
+    link_until real,
+    problem text,
+    primary key (subject_id, channel)
+) strict, without rowid;
+create index notices_pending on notices (tenant, channel, created_at) where state = 'pending';
+create index notices_by_execution on notices (execution_id);

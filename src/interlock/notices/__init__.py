@@ -1,0 +1,1 @@
+"""The outbox: notices of waits, and replies into chats, sent with retries."""
