@@ -43,6 +43,7 @@ class Settings(msgspec.Struct, frozen=True):
     policy: Annotated[str, Meta(min_length=1)] | None = None
     server: str | None = None
     token: str | None = None
+    tenant: Annotated[str, Meta(pattern=r"\A[a-z0-9][a-z0-9-]{0,39}\Z")] | None = None
     lease_seconds: Seconds = 30.0
     grace_seconds: Annotated[float, Meta(ge=0, le=_YEARS)] = 10.0
     store_timeout_seconds: Seconds = 30.0
@@ -62,6 +63,7 @@ class Settings(msgspec.Struct, frozen=True):
     max_requests_per_second: Count = 200
     max_streams: Count = 500
     public_url: str | None = None
+    oidc: dict[str, Any] = {}
     notify: dict[str, Any] = {}
     routes: dict[str, Any] = {}
     mcp_servers: Annotated[str, Meta(min_length=1)] | None = None
@@ -158,7 +160,7 @@ def _checked(name: str, value: Any, origin: str) -> Any:
             each = "route, such as [routes.shop]" if name == "routes" else "channel, such as [notify.approvers]"
             raise SettingsError(f"{origin} takes a table for each {each}.") from None
     try:
-        if name == "queues" and isinstance(value, str):
+        if name in ("queues", "oidc") and isinstance(value, str):
             value = msgspec.json.decode(value)
         elif get_origin(_TYPES[name]) is list and isinstance(value, str):
             value = [each.strip() for each in value.split(",") if each.strip()]

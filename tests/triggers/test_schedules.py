@@ -204,7 +204,10 @@ APP = """
     def payout(second: int) -> str:
         return pay(second)
 
-    Schedule("payout", payout, cron="* * * * * *", arguments=lambda at: {"second": int(at.timestamp())}, missed="all", overlap="allow")
+    def arguments(at):
+        return {"second": int(at.timestamp())}
+
+    Schedule("payout", payout, cron="* * * * * *", arguments=arguments, missed="all", overlap="allow")
 """
 
 

@@ -56,6 +56,7 @@ export function Account() {
           </UnstyledButton>
         </Menu.Target>
         <Menu.Dropdown>
+          {me.tenant !== "default" && <Menu.Label>{text.tenant(me.tenant)}</Menu.Label>}
           <Menu.Label>{me.owner ? text.owner : text.permissions(me.permissions.join(", "))}</Menu.Label>
           <Menu.Item leftSection={<IconKeyboard size={16} />} onClick={() => helpOpen.set(true)}>
             {text.shortcuts}

@@ -1,7 +1,8 @@
 import { Alert, Button, Code, Divider, Group, Stack, Text, TextInput, Title } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
+import { useMutation, useQuery } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 import { ApiError, hasStatus } from "@/api/errors";
+import { arrivalProblem, leaveForProvider, providerQuery } from "@/api/provider";
 import { type Switch, settleLink, signInLink, signInWith } from "@/api/session";
 import { visible } from "@/components/hidden";
 import { useTitle } from "@/components/Page";
@@ -24,6 +25,7 @@ export function SignInPage() {
   return (
     <Frame title={text.signInTitle}>
       {linkRefused && <Alert color="yellow">{text.linkRefused}</Alert>}
+      <ThroughProvider />
       <Stack gap={8}>
         <Text c="dimmed">{text.signInHow}</Text>
         <Code px="sm" py={8}>
@@ -54,6 +56,24 @@ export function SignInPage() {
         </Button>
       </form>
     </Frame>
+  );
+}
+
+function ThroughProvider() {
+  const text = useText();
+  const issuer = useQuery(providerQuery).data?.issuer;
+  const leaving = useMutation({ mutationFn: leaveForProvider });
+  const returned = useStore(arrivalProblem);
+  const problem = leaving.error ?? returned;
+  if (!issuer) return null;
+  return (
+    <>
+      {problem && <Alert color="yellow">{problem === "foreign" ? text.notOurSignIn : visible(problem.message)}</Alert>}
+      <Button size="sm" fullWidth loading={leaving.isPending} onClick={() => leaving.mutate()}>
+        {text.signInWith(new URL(issuer).hostname)}
+      </Button>
+      <Divider label={text.or} color="var(--line)" />
+    </>
   );
 }
 

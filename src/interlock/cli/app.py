@@ -32,6 +32,7 @@ from .commands import (
     routes,
     serving,
     settling,
+    tenants,
     triggers,
     working,
 )
@@ -68,7 +69,7 @@ _PANELS: dict[str, list[Callable[..., Any] | Group]] = {
     "Govern": [governing.POLICY, governing.GRANTS, plugins.GROUP, routes.GROUP, triggers.TRIGGERS, triggers.CHANNELS],
     "Evidence": [reporting.explain, reporting.usage, failures.failures, auditing.audit],
     "Keep": [retaining.erase, retaining.prune, retaining.backup, retaining.restore, retaining.restored],
-    "Identity": [identity.whoami, identity.principals, identity.tokens, identity.share],
+    "Identity": [identity.whoami, identity.principals, identity.tokens, identity.share, tenants.GROUP],
 }
 LOCAL_ONLY: dict[Callable[..., Any], str] = {
     demo.demo: "makes a store and workers of its own",

@@ -26,6 +26,7 @@ from .reading import RemoteReading
 from .retention import RemoteRetention
 from .routes import RemoteRoutes
 from .starting import RemoteStarter
+from .tenants import RemoteTenants
 from .triggers import RemoteChannels, RemoteTriggers
 
 P = ParamSpec("P")
@@ -65,6 +66,7 @@ class Client(RemoteReading, Settling):
         self.processes = RemoteProcesses(self)
         self.retention = RemoteRetention(server)
         self.routes = RemoteRoutes(server)
+        self.tenants = RemoteTenants(server)
         self.triggers = RemoteTriggers(server)
         self.channels = RemoteChannels(server)
 
@@ -89,7 +91,7 @@ class Client(RemoteReading, Settling):
 
     @functools.cached_property
     def caller(self) -> Caller:
-        return Caller(self.principals.me().name, "http")
+        return Caller((me := self.principals.me()).name, "http", me.tenant)
 
     def programs(self) -> Listing[ProgramView]:
         """The workflows and agents that the server can start."""

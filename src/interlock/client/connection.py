@@ -101,7 +101,8 @@ class Connection:
         try:
             self._http = httpx2.Client(
                 base_url=url + PREFIX,
-                headers={"Authorization": f"Bearer {token}"},
+                headers={"Authorization": f"Bearer {token}"}
+                | ({"Interlock-Tenant": settings.tenant} if settings.tenant else {}),
                 follow_redirects=False,
                 limits=httpx2.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
                 trust_env=parts.scheme == "https" or not is_near,  # A proxy would carry a token off this machine.

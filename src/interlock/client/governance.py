@@ -39,6 +39,10 @@ class RemotePolicies:
             return self._server.read(PolicyReview, "/policy")
         return self._server.compute(PolicyReview, "/policy/check", text=text)
 
+    def replace(self, text: str | None) -> PolicyReview:
+        body = self._server.encode({"text": text})
+        return self._server.send(PolicyReview, Call("PUT", "/policy", body=body, changes=True))
+
     def test(
         self,
         path: str | os.PathLike[str] | None = None,

@@ -27,6 +27,8 @@ class Principal(Record, frozen=True):
     all_conversations: bool = False
     disabled: bool = False
     version: int = 1
+    subject: str | None = None
+    """For a person who signs in through the identity provider, a keyed digest of their id there."""
 
 
 class Token(Record, frozen=True):

@@ -22,6 +22,7 @@ WaitState = Literal["open", "answered", "rejected", "expired", "closed"]
 Verdict = Literal["allow", "ask", "takeover", "deny"]
 ReceiptState = Literal["accepted", "applied", "rejected"]
 
+DEFAULT_TENANT = "default"
 PROXIED = "mcp@"
 """How the module of an MCP client's call begins. No file has such a name."""
 FOR_PEOPLE: tuple[WaitKind, ...] = ("reconciliation", "approval", "takeover", "question", "budget")
@@ -39,7 +40,7 @@ class Caller(Struct, frozen=True):
 
     principal: str
     source: str
-    tenant: str = "default"
+    tenant: str = DEFAULT_TENANT
 
 
 class Conversation(Record, frozen=True):
@@ -278,7 +279,9 @@ class Inheritance(Record, frozen=True):
 
 class Command(Record, frozen=True):
     table = "commands"
+    key = ("tenant", "id")
 
+    tenant: str
     id: str
     execution_id: str
     kind: str

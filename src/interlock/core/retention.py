@@ -75,7 +75,9 @@ class SpentId(Record, frozen=True):
     """A pruned execution's start key, as a keyed digest, or the id of one of its commands. It never works again."""
 
     table = "spent_ids"
+    key = ("tenant", "id")
 
+    tenant: str
     id: str
     execution_id: str
 

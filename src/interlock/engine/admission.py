@@ -2,17 +2,19 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..core.attachments import Attachment, StoredFile
 from ..core.errors import CommandRejected, UsageError
-from ..core.records import Caller, Command, Conversation, Execution
+from ..core.records import DEFAULT_TENANT, Caller, Command, Conversation, Execution
 from ..core.retention import key_id
 from ..core.sameness import differences
+from ..core.tenants import SEPARATOR, names_a_tenant, within
 from ..core.transitions import TERMINAL
 from ..core.values import Limits, canonical, load
 from ..evidence.absences import refuse_if_erased, refuse_if_spent
+from ..governance import tenants
 from ..journal.change import Transaction
 from . import budgets, commands, lifecycle, revisions
 from .births import create
@@ -50,6 +52,16 @@ class Placement:
             raise UsageError(f"when_busy is queue, steer or refuse, not {self.when_busy!r}.")
         budgets.checked_limits(self.budget or {})
 
+    def within(self, tenant: str) -> "Placement":
+        if self.conversation is None:
+            return self
+        if tenant == DEFAULT_TENANT and names_a_tenant(self.conversation):
+            raise UsageError(
+                f"An id of the form NAME{SEPARATOR}… is a tenant's. Choose another, or act in that tenant."
+            )
+        whole = within(tenant, self.conversation)
+        return self if whole == self.conversation else replace(self, conversation=whole)
+
 
 class Input(NamedTuple):
     body: bytes
@@ -84,13 +96,17 @@ def prepare_input(
 
 def admit(tx: Transaction, program: Program[..., Any], prepared: Input, caller: Caller, placement: Placement) -> str:
     """The id of the execution that takes this input: a new one, the key's, or the busy turn that it steers."""
+    placement = placement.within(caller.tenant)
     tx.lock(*filter(None, [placement.conversation]))
     input_body = prepared.body
     digest = tx.signer.digest(program.name, canonical(prepared.given) if placement.key else input_body)
     if placement.key and (earlier := _holder_of_key(tx, program, input_body, digest, caller, placement)):
         return earlier
     follows = _turn_before(tx, placement) if program.kind != "workflow" else None
-    conversation_id = follows.conversation_id if follows else placement.conversation or tx.new_id()
+    tenants.admit_one(tx, caller.tenant)
+    conversation_id = (
+        follows.conversation_id if follows else placement.conversation or within(caller.tenant, tx.new_id())
+    )
     tx.insert(Conversation(conversation_id, caller.tenant, caller.principal, tx.now), if_absent=True)
     if follows or placement.conversation:
         if tx.get(Conversation, conversation_id).tenant != caller.tenant:
@@ -129,7 +145,7 @@ def _holder_of_key(
     if not tx.exists("key_is_taken", False, steer=_steer_id(tx, caller, placement), **where):
         return None
     if (earlier := tx.first(Execution, "execution_by_key", **where)) is None:
-        refuse_if_spent(tx, _steer_id(tx, caller, placement) or "", f"the key {placement.key!r}")
+        refuse_if_spent(tx, caller.tenant, _steer_id(tx, caller, placement) or "", f"the key {placement.key!r}")
         return _steered_earlier(tx, input_body, caller, placement)
     refuse_if_erased(tx, earlier.conversation_id)
     if earlier.program != program.name:
@@ -180,7 +196,7 @@ def _join(
 
 def _steered_earlier(tx: Transaction, input_body: bytes, caller: Caller, placement: Placement) -> str | None:
     """The turn into which the key's message was steered, if it was."""
-    if not (steer_id := _steer_id(tx, caller, placement)) or not (sent := tx.lookup(Command, steer_id)):
+    if not (steer_id := _steer_id(tx, caller, placement)) or not (sent := tx.lookup(Command, caller.tenant, steer_id)):
         return None
     turn, text = tx.get(Execution, sent.execution_id), load(tx.content(sent.execution_id, sent.accepted_seq))["text"]
     given = {name: value for name, value in load(input_body).items() if name != "history"}

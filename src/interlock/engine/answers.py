@@ -89,10 +89,11 @@ def _admit(handling: Handling, wait: Wait, *kinds: str) -> Command | None:
         raise CommandRejected(
             "closed", f"Wait {wait.id} was closed without an answer. `interlock inbox` lists the open ones."
         )
-    return _winner(handling, tx.get(Command, wait.command_id), f"Wait {wait.id}")
+    return _winner(handling, wait.command_id, f"Wait {wait.id}")
 
 
-def _winner(handling: Handling, winner: Command, subject: str) -> Command:
+def _winner(handling: Handling, command_id: str, subject: str) -> Command:
+    winner = handling.change.tx.get(Command, handling.change.execution.tenant, command_id)
     if winner.digest == handling.digest:
         return winner
     payload = load(handling.change.tx.content(winner.execution_id, winner.accepted_seq)) or {}
@@ -165,7 +166,7 @@ def _admit_to_wait(handling: Handling, effect: Effect, wait_id: str) -> Command 
         return None
     if wait.command_id is None:
         raise CommandRejected("closed", f"Wait {wait.id} has ended without you. `interlock inbox` lists the open ones.")
-    return _winner(handling, tx.get(Command, wait.command_id), f"Wait {wait.id}")
+    return _winner(handling, wait.command_id, f"Wait {wait.id}")
 
 
 def _admit_resolution(handling: Handling, effect: Effect) -> Command | None:
@@ -175,7 +176,7 @@ def _admit_resolution(handling: Handling, effect: Effect) -> Command | None:
     tx = handling.change.tx
     waits = [wait for wait in tx.all(Wait, "waits_of_effect", effect=effect.id) if wait.kind == "reconciliation"]
     if waits and waits[-1].command_id:
-        return _winner(handling, tx.get(Command, waits[-1].command_id), f"Effect {effect.id}")
+        return _winner(handling, waits[-1].command_id, f"Effect {effect.id}")
     by = f", as its {waits[-1].settled_by} found" if waits and waits[-1].settled_by else ""
     raise CommandRejected(
         "not_unknown",

@@ -143,7 +143,8 @@ class Attempt:
             change = self._own(tx)
             self.rights = entitlements.derive(tx, change.execution, self._committed_rights)
             if self.rights.disabled and not (self._end or self.inspecting):
-                self.halt(Incompatible("principal_disabled", entitlements.why_disabled(change.execution.principal)))
+                why = entitlements.why_disabled(change.execution.principal, self.rights.tenant)
+                self.halt(Incompatible("principal_disabled", why))
             return work(change)
 
         grouped = len(self.worker.attempts) > 1 and not self.behind

@@ -1,14 +1,17 @@
-"""Which executions a worker takes next: what it has the code for, by queue, priority and age."""
+"""Which executions a worker takes next: what it has the code for, by tenant, queue, priority and age."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..core.records import Execution
+from ..core.records import DEFAULT_TENANT, Execution
+from ..core.tenants import Tenant
 from ..core.values import dump
 from ..journal.change import Change, Transaction
 from ..journal.reader import Reader
 from . import lifecycle, recovery, revisions
+from .fairness import ceiling, in_turns
 
 if TYPE_CHECKING:
     from .worker import Worker
@@ -22,6 +25,7 @@ _LOOK_AGAIN_SECONDS = 0.05
 
 
 class Lane(NamedTuple):
+    tenant: str
     queue: str
     priority: int
 
@@ -33,6 +37,8 @@ class Work(NamedTuple):
     """Those with an execution that could be claimed."""
     to_resume: bool
     next_due: float
+    waiting: frozenset[str] | None = None
+    """The tenants that have something due, room or not. None if there was no room to look."""
 
     def __bool__(self) -> bool:
         return bool(self.lanes or self.to_resume)
@@ -43,6 +49,8 @@ class Claims:
         self.next_due = math.inf
         """When to look again, even if nothing is committed."""
         self._was_full = False
+        self._is_shared = False
+        self._waiting: frozenset[str] | None = None
         self._worker = worker
         self._conversation = conversation
 
@@ -67,12 +75,31 @@ class Claims:
     def may_take_at_once(self, change: Change) -> bool:
         """For an execution that has just been created. It may not pass others that wait for room."""
         execution = change.execution
+        others_wait = self._waiting is not None and execution.tenant not in self._waiting and bool(self._waiting)
         return (
             (execution.head_seq, execution.status, execution.reason) == (0, "queued", None)
             and self._conversation in (None, execution.conversation_id)
             and execution.queue not in self._worker.settings.queues
-            and not self._was_full
+            and (not self._was_full or (others_wait and self._is_light(execution.tenant)))
             and self._room() >= 0
+            and self._fits_tenant(change)
+        )
+
+    def _is_light(self, tenant: str) -> bool:
+        """Whether it holds less of this worker than each tenant that waits."""
+        held = self._held()
+        return all(held[tenant] < held[other] for other in self._waiting or ())
+
+    def _fits_tenant(self, change: Change) -> bool:
+        """Quotas are counted only by a claim. Below half of the worker, no tenant can be at its ceiling."""
+        tenant, worker = change.execution.tenant, self._worker
+        if tenant != DEFAULT_TENANT and change.tx.get(Tenant, tenant).max_running is not None:
+            return False
+        is_alone = tenant == DEFAULT_TENANT and not self._is_shared
+        return (
+            is_alone
+            or 2 * worker.load <= worker.settings.concurrency
+            or self._room_of_tenants(change.tx).get(tenant, 1) > 0
         )
 
     def look(self, db: Reader) -> Work:
@@ -86,15 +113,17 @@ class Claims:
         if where["max_recoveries"] is not None:  # The progress that ends a trial wakes nobody.
             next_due = min(next_due, db.now + _LOOK_AGAIN_SECONDS)
         lanes = [Lane(*row) for row in db.rows("lanes_due", **where)] if any_due and has_room else []
-        room = self._room_in_queues(db) if lanes else {}
-        return Work([lane for lane in lanes if room.get(lane.queue, 1) > 0], bool(to_resume), next_due)
+        room, shares = (self._room_in_queues(db), self._room_of_tenants(db)) if lanes else ({}, {})
+        lanes = [lane for lane in lanes if room.get(lane.queue, 1) > 0]
+        waiting = frozenset(lane.tenant for lane in lanes) if has_room else None
+        return Work([lane for lane in lanes if shares.get(lane.tenant, 1) > 0], bool(to_resume), next_due, waiting)
 
     def take(self) -> list[Execution]:
         journal = self._worker.journal
         self._was_full = True  # Until the look is over, so that room that is made meanwhile is not missed.
         room = self._room()
         work = journal.read(lambda db: self._look(db, room > 0))  # Counted once, as a start may change it meanwhile.
-        self._was_full = room <= 0 or bool(work.lanes)
+        self._was_full, self._waiting = room <= 0 or bool(work.waiting), work.waiting
         self.next_due = work.next_due
         if work:
             # Whatever another worker held at this moment may still be there afterwards.
@@ -111,13 +140,31 @@ class Claims:
         _each_free(tx, interrupted, lambda change: recovery.resume(change, self._worker.settings))
 
     def _claim(self, tx: Transaction, lanes: list[Lane]) -> list[Change]:
-        if self._worker.settings.queues:
+        tenants = dict.fromkeys(lane.tenant for lane in lanes)
+        if self._worker.settings.queues or tenants.keys() != {DEFAULT_TENANT}:
             tx.lock("queues")
-        where, most, room = self._where(tx), min(_BATCH, max(0, self._room())), self._room_in_queues(tx)
+        most, room = min(_BATCH, max(0, self._room())), self._room_in_queues(tx)
         if not most:  # A start has taken the room since the look.
             return []
-        due: list[Execution] = []
-        for lane in lanes:
+        shares, due = self._room_of_tenants(tx), list[Execution]()
+        lines = {
+            tenant: self._due(
+                tx, [each for each in lanes if each.tenant == tenant], min(most, shares.get(tenant, most)), room
+            )
+            for tenant in tenants
+        }
+        for execution in in_turns(lines, dict(tx.rows("tenant_loads")) if len(lines) > 1 else {}):
+            if room.get(execution.queue, 1) > 0:
+                due.append(execution)
+                room |= {execution.queue: room[execution.queue] - 1} if execution.queue in room else {}
+        for suspect in [execution for execution in due if execution.recoveries >= _SUSPECT_AFTER][1:]:
+            due.remove(suspect)
+        return _each_free(tx, due[:most], lambda change: lifecycle.claim(change, self._worker.id, tx.new_id()))
+
+    def _due(self, tx: Transaction, lanes: list[Lane], most: int, room_in_queues: dict[str, int]) -> list[Execution]:
+        """One tenant's, by priority and age."""
+        where, room, due = self._where(tx), dict(room_in_queues), list[Execution]()
+        for lane in lanes if most > 0 else ():
             if len(due) >= most and due[-1].priority > lane.priority:
                 break
             limit = max(0, min(most, room.get(lane.queue, most)))
@@ -125,10 +172,22 @@ class Claims:
             due += found
             if lane.queue in room:
                 room[lane.queue] -= len(found)
-        due.sort(key=lambda execution: (-execution.priority, execution.wake_at))
-        for suspect in [execution for execution in due if execution.recoveries >= _SUSPECT_AFTER][1:]:
-            due.remove(suspect)
-        return _each_free(tx, due[:most], lambda change: lifecycle.claim(change, self._worker.id, tx.new_id()))
+        return sorted(due, key=lambda execution: (-execution.priority, execution.wake_at))[:most]
+
+    def _room_of_tenants(self, db: Reader) -> dict[str, int]:
+        """Empty where the organization has the store to itself."""
+        if not (quotas := dict(db.rows("tenant_quotas"))):
+            return {}
+        self._is_shared = True
+        held, most = self._held(), ceiling(self._worker.settings.concurrency)
+        loads = dict(db.rows("tenant_loads")) if any(quotas.values()) else {}
+        return {
+            tenant: min(most - held[tenant], most if quota is None else quota - loads.get(tenant, 0))
+            for tenant, quota in (quotas | {DEFAULT_TENANT: None}).items()
+        }
+
+    def _held(self) -> Counter[str]:
+        return Counter(attempt.execution.tenant for attempt in tuple(self._worker.attempts.values()))
 
     def _where(self, db: Reader) -> dict[str, Any]:
         on_trial = any(

@@ -8,7 +8,7 @@ from typing import Any
 from ..core import transitions
 from ..core.errors import CommandRejected, NotFound, UsageError
 from ..core.processes import Process
-from ..core.records import Command, Effect, Execution, Wait
+from ..core.records import Caller, Command, Effect, Execution, Wait
 from ..core.text import suggestion
 from ..core.values import canonical
 from ..evidence.absences import refuse_if_erased, refuse_if_spent
@@ -57,6 +57,8 @@ def execute(tx: Transaction, order: Order) -> Receipt:
     subject, order = _authorized(tx, order, record_type)
     change = tx.change(subject.id if isinstance(subject, Execution) else subject.execution_id)
     execution = change.execution
+    if order.access and order.access.scope(tx)["tenant"] is None and execution.tenant != order.caller.tenant:
+        order = replace(order, caller=Caller(order.caller.principal, order.caller.source, execution.tenant))
     if execution.tenant != order.caller.tenant:
         raise NotFound(f"No {record_type.__name__.lower()} has an id that starts with {order.target!r}.")
 
@@ -73,7 +75,7 @@ def execute(tx: Transaction, order: Order) -> Receipt:
         _check_possible(tx, execution, order.kind)
     handling = Handling(order, change, order.command_id or tx.new_id(), digest)
     command = handler(handling, subject)
-    return receipt_of(tx, tx.get(Command, command.id), handling.warning)
+    return receipt_of(tx, tx.get(Command, execution.tenant, command.id), handling.warning)
 
 
 def receipt_of(reader: Reader, command: Command, warning: str | None = None) -> Receipt:
@@ -108,10 +110,10 @@ def _earlier(tx: Transaction, order: Order, digest: str) -> Command | None:
         raise UsageError(f"A command id is 1 to {_MAX_ID_LENGTH} printable characters.")
     if order.access and re.fullmatch(r"resume-[0-9a-f]{20}-\d+", order.command_id):  # Taking it would block a recovery.
         raise UsageError(f"The command id {order.command_id!r} has the form of the runtime's own. Use another.")
-    earlier = tx.lookup(Command, order.command_id)
-    spent = not earlier and tx.exists("id_is_spent", False, id=order.command_id)
+    earlier = tx.lookup(Command, tenant := order.caller.tenant, order.command_id)
+    spent = not earlier and tx.exists("id_is_spent", False, tenant=tenant, id=order.command_id)
     if spent and (order.access is None or order.access.is_owner):  # That refusal names the pruned execution.
-        refuse_if_spent(tx, order.command_id, f"the command id {order.command_id!r}")
+        refuse_if_spent(tx, tenant, order.command_id, f"the command id {order.command_id!r}")
     if spent or (earlier and earlier.digest != digest):
         raise CommandRejected(
             "command_id_reused",

@@ -79,6 +79,7 @@ class Current:
         self.run_id: str = execution.run_id
         self.conversation_id: str = execution.conversation_id
         self.principal: str = execution.principal
+        self.tenant: str = execution.tenant
         self.attempt_id: str = attempt.id
 
     @property

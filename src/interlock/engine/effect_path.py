@@ -13,6 +13,7 @@ from ..evidence.effects import contract_of
 from ..governance import gate
 from ..governance.policy import Policy
 from ..governance.policy_file import in_force
+from ..governance.tenants import tightened
 from ..journal.change import Change
 from . import authorization, budgets, edits, effect_changes
 from .calls import Call
@@ -91,6 +92,8 @@ def _advance(attempt: "Attempt", call: Call, policy: Policy | None, change: Chan
     """One transaction that takes the call as far towards its dispatch as it may go."""
     attempt.code.adopt(change)
     tx, execution, terms = change.tx, change.execution, call.terms
+    if (tenant := attempt.rights.tenant) and tenant.policy:
+        policy = tightened(policy, tenant.policy)
     if terms.id not in attempt.history.contracts:
         tx.insert(Document(terms.id, terms.body), if_absent=True)
     effect = attempt.history.effects.get(call.position) or _new_effect(call, execution, tx.new_id())

@@ -8,6 +8,7 @@ from ..core.values import load
 from ..evidence.checkpoints import Cut, checkpoint_before, cut_at, retry_checkpoint
 from ..evidence.effects import effect_view
 from ..evidence.usage import MEASURES
+from ..governance import tenants
 from ..journal.change import Change, Transaction
 from ..journal.reader import Reader
 from . import budgets, lifecycle
@@ -47,6 +48,7 @@ def _branch(handling: Handling, origin: Execution, checkpoint: int) -> Command:
     code = order.payload.get("code")
     if code not in (None, "keep", "latest"):
         raise UsageError(f"The choice of code is keep or latest, not {code!r}.")
+    tenants.admit_one(tx, origin.tenant)
     cut = cut_at(tx, origin, checkpoint)
     _check_writes(tx, cut, order.payload.get("acknowledge", False))
 

@@ -67,6 +67,7 @@ class Handling:
             principal=order.caller.principal,
         )
         command = Command(
+            change.execution.tenant,
             self.command_id,
             change.execution.id,
             order.kind,

@@ -10,9 +10,9 @@ def refuse_if_erased(reader: Reader, conversation_id: str) -> None:
         raise Erased(f"{erasure.notice} Nothing can go on from it. Start a new conversation.")
 
 
-def refuse_if_spent(reader: Reader, spent_id: str, what: str) -> None:
+def refuse_if_spent(reader: Reader, tenant: str, spent_id: str, what: str) -> None:
     """`what` names the key or the command id as its sender knows it."""
-    if spent := reader.lookup(SpentId, spent_id):
+    if spent := reader.lookup(SpentId, tenant, spent_id):
         notice = reader.get(Tombstone, spent.execution_id).notice
         raise CommandRejected(
             "pruned",

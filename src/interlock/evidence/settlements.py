@@ -89,7 +89,7 @@ def _said(reader: Reader, wait: Wait, effect: Effect | None) -> dict[str, Any]:
     if wait.kind == "approval":
         return _approved(wait, decode_consent(body) or Consent())
     if wait.kind == "budget" and wait.command_id:
-        command = reader.get(Command, wait.command_id)
+        command = reader.get(Command, reader.get(Execution, wait.execution_id).tenant, wait.command_id)
         return {"outcome": "raised", "answer": load(reader.content(command.execution_id, command.accepted_seq))}
     if effect is None:
         return {"outcome": "answered", "answer": load(body)}

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
+from ..core.records import DEFAULT_TENANT
 from ..core.text import suggestion
 from ..core.values import Limits
 from .link import LATE_REPLY, Bearer, Description, Json, Lost, Peer, Refused, Unreachable
@@ -170,10 +171,14 @@ class Gateway:
 
 
 def _account(name: str, route: Route, bearer: Bearer) -> str:
-    if route.accounts is None:
+    """A tenant never gets the organization's own account, nor its connection."""
+    own, accounts = bearer.tenant == DEFAULT_TENANT, route.accounts or {}
+    if own and route.accounts is None:
         return ""
-    key = bearer.principal if bearer.tenant == "default" else f"{bearer.tenant}/{bearer.principal}"
-    if key not in route.accounts:
+    key = bearer.principal if own else f"{bearer.tenant}/{bearer.principal}"
+    if key not in accounts and (shared := f"{bearer.tenant}/*") in accounts:
+        return shared
+    if key not in accounts:
         raise Refused(
             f'{key} has no account on the route {name!r}. Add [routes.{name}.accounts."{key}"].', "no_account"
         )

@@ -320,7 +320,7 @@ class Upstream:
                 connection.instructions,
                 listing,
                 self.route.terms,
-                self._account,
+                self._account.rpartition("/")[2].removesuffix("*"),  # Pins are kept for each tenant anyway.
             )
         self._connection = connection
         if changes == self._changes and not connection.lost.done():

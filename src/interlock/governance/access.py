@@ -5,17 +5,19 @@ A token is looked up anew in each transaction, so that a revocation or a change 
 
 import math
 import time
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from ..core.errors import BadToken, Forbidden, NotFound
 from ..core.identity import PERMISSIONS, Permission, Principal, Token
 from ..core.processes import Process
-from ..core.records import Caller, Effect, Execution, Wait
+from ..core.records import DEFAULT_TENANT, Caller, Effect, Execution, Wait
+from ..core.tenants import Tenant, within
 from ..journal.chain import Signer
 from ..journal.journal import Journal
 from ..journal.reader import Reader
+from .tenants import why_disabled
 
-__all__ = ["TOKEN_PREFIX", "Access", "Permission", "R", "access_by_token", "token_digest"]
+__all__ = ["TOKEN_PREFIX", "Access", "OwnerWithin", "Permission", "R", "access_by_token", "token_digest"]
 
 R = TypeVar("R", Execution, Wait, Effect, Process)
 
@@ -48,6 +50,14 @@ class Access:
         """The parameters of `{accessible}`, which keeps a query to the executions that the caller sees."""
         return {"tenant": None, "member": None}
 
+    @overload
+    def whole_id(self, conversation_id: str) -> str: ...
+    @overload
+    def whole_id(self, conversation_id: str | None) -> str | None: ...
+    def whole_id(self, conversation_id: str | None) -> str | None:
+        """The conversation that the caller means by an id."""
+        return within(self.caller.tenant, conversation_id) if isinstance(conversation_id, str) else conversation_id
+
     def may(self, reader: Reader, permission: Permission, conversation_id: str | None = None) -> bool:
         """Without a conversation, it asks about the permission alone."""
         held = permission in self.permissions(reader)
@@ -72,8 +82,9 @@ class Access:
     def find(self, reader: Reader, record: type[R], prefix: str, permission: Permission = "read") -> R:
         """`Reader.find`, as if the store held only what the caller sees."""
         self.require(reader, permission)
-        among = None if self.is_owner else f"accessible_{record.table}_by_prefix"
-        return reader.find(record, prefix, among, **self.scope(reader))
+        scope = self.scope(reader)
+        among = None if scope["tenant"] is None else f"accessible_{record.table}_by_prefix"
+        return reader.find(record, prefix, among, **scope)
 
     def may_settle(self, reader: Reader, kind: str) -> bool:
         """Whether it may settle this kind of wait. Whoever may is also shown what is asked."""
@@ -98,6 +109,16 @@ class Access:
         )
 
 
+class OwnerWithin(Access):
+    """The owner, who has chosen to act in one tenant."""
+
+    def sees(self, reader: Reader, conversation_id: str) -> bool:
+        return bool(reader.rows("conversation_accessible", conversation=conversation_id, **self.scope(reader)))
+
+    def scope(self, reader: Reader) -> dict[str, str | None]:
+        return {"tenant": self.caller.tenant, "member": None}
+
+
 class TokenAccess(Access):
     is_owner = False
 
@@ -120,6 +141,8 @@ class TokenAccess(Access):
                 f"{principal.name} is disabled. The store's owner can change that with "
                 f"`interlock principals enable {principal.name}`."
             )
+        if token.tenant != DEFAULT_TENANT and reader.get(Tenant, token.tenant).disabled:
+            raise BadToken(why_disabled(token.tenant))
         return principal
 
     def permissions(self, reader: Reader) -> tuple[str, ...]:

@@ -147,7 +147,8 @@ def issue(
 def issue_owners_link(tx: Transaction, access: Access, digest: str, seconds: float) -> Token:
     if not access.is_owner:
         raise Forbidden("Only the store's owner can make a link that signs the owner in. Name a principal.")
-    return _save_token(tx, access.caller, access.caller.principal, digest, seconds, kind="link", of_owner=True)
+    owner = Caller(access.caller.principal, access.caller.source)
+    return _save_token(tx, owner, owner.principal, digest, seconds, kind="link", of_owner=True)
 
 
 def redeem_link(tx: Transaction, source: str, link_digest: str, digest: str, seconds: float) -> Token:

@@ -7,8 +7,10 @@ from msgspec import Struct
 from ..core.contracts import Contract
 from ..core.identity import Principal
 from ..core.plugins import PROVIDER
-from ..core.records import Execution
+from ..core.records import DEFAULT_TENANT, Execution
+from ..core.tenants import Tenant
 from ..journal.change import Transaction
+from . import tenants
 
 
 class Limit(Struct, frozen=True):
@@ -25,6 +27,8 @@ class Rights(Struct, frozen=True):
     limits: tuple[Limit, ...] = ()
     """Of its principal, and of those of the executions that it descends or was forked from. Each one binds it."""
     disabled: bool = True
+    tenant: Tenant | None = None
+    """None for the default one."""
 
     def allows(self, contract: Contract) -> bool:
         return not self.disabled and self.lacks(contract) is None
@@ -58,6 +62,17 @@ def derive(tx: Transaction, execution: Execution, earlier: Rights | None) -> Rig
     """
     if earlier is UNLIMITED:
         return earlier
+    rights = _of_principals(tx, execution, earlier)
+    if execution.tenant == DEFAULT_TENANT:
+        return rights
+    known = rights.tenant
+    if known and tx.exists("tenant_at_version", True, name=known.name, version=known.version):
+        return rights
+    tenant, rights = tx.get(Tenant, execution.tenant), _of_principals(tx, execution, None) if known else rights
+    return Rights(rights.limits, rights.disabled or bool(tenant.disabled), tenant)
+
+
+def _of_principals(tx: Transaction, execution: Execution, earlier: Rights | None) -> Rights:
     where = {"tenant": execution.tenant, "name": execution.principal, "id": execution.id}
     query = "principals_of_line" if execution.parent_id or execution.origin_id else "principal_by_name"
     if earlier is None:
@@ -75,5 +90,7 @@ def derive(tx: Transaction, execution: Execution, earlier: Rights | None) -> Rig
     )
 
 
-def why_disabled(name: str) -> str:
+def why_disabled(name: str, tenant: Tenant | None = None) -> str:
+    if tenant and tenant.disabled:
+        return tenants.why_disabled(tenant.name)
     return f"It runs as {name}, who is disabled. `interlock principals enable {name}` changes that."

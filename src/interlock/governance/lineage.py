@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from ..core.records import Execution
+from ..core.records import DEFAULT_TENANT, Execution
 from ..journal.reader import Reader
 
 CallerKind = Literal["workflow", "agent", "app"]
@@ -17,6 +17,7 @@ class Actor(NamedTuple):
     source: str
     agent: str
     caller: CallerKind
+    tenant: str = DEFAULT_TENANT
 
 
 def actors_of(reader: Reader, execution: Execution, caller: CallerKind | None = None) -> tuple[Actor, ...]:
@@ -31,7 +32,9 @@ def actors_of(reader: Reader, execution: Execution, caller: CallerKind | None = 
     roles[0] = (roles[0][0], caller or roles[0][1])
     # A workflow is the author's own code, so it takes nothing away.
     roles = [role for role in roles if role[1] != "workflow"] or roles[:1]
-    return tuple(dict.fromkeys(Actor(each.principal, each.source, *role) for each in line for role in roles))
+    return tuple(
+        dict.fromkeys(Actor(each.principal, each.source, *role, each.tenant) for each in line for role in roles)
+    )
 
 
 def _agent(execution: Execution) -> str:

@@ -5,11 +5,13 @@ from typing import Any
 
 from ..core.approvals import BY_LINK
 from ..core.errors import BadToken, Forbidden, NotFound
-from ..core.records import Caller, Effect, Wait
+from ..core.records import DEFAULT_TENANT, Caller, Effect, Wait
+from ..core.tenants import Tenant
 from ..core.triggers import Notice
 from ..journal.chain import Signer
 from ..journal.reader import Reader
 from .access import Access, Permission, R
+from .tenants import why_disabled
 
 LINK_PREFIX = "ila_"
 
@@ -37,6 +39,8 @@ class LinkAccess(Access):
         notice = reader.lookup(Notice, self._wait_id, self._channel)
         if notice is None or (notice.link_until or 0) <= reader.now:
             raise BadToken("This link has expired, or its channel was removed. Use the console's inbox.")
+        if notice.tenant != DEFAULT_TENANT and reader.get(Tenant, notice.tenant).disabled:
+            raise BadToken(why_disabled(notice.tenant))
         return notice
 
     def permissions(self, reader: Reader) -> tuple[str, ...]:

@@ -27,7 +27,11 @@ def record(tx: Transaction, caller: Caller, type: str, subject: str | None, /, *
 
 def lock(tx: Transaction, tenant: str) -> None:
     """Keeps out the tenant's other changes of governance. Taken first, it spares the transaction a second try."""
-    tx.lock(f"governance of {tenant}")
+    tx.lock(lock_name(tenant))
+
+
+def lock_name(tenant: str) -> str:
+    return f"governance of {tenant}"
 
 
 def head(reader: Reader, tenant: str) -> LogEntry | None:

@@ -29,7 +29,7 @@ def variables(kinds: Sequence[str]) -> dict[str, Type]:
     return {
         "capability": Type("map", fields=_TERMS | {"kind": Type("string", tuple(kinds))}),
         "args": MAP,
-        **dict.fromkeys(("principal", "source", "agent"), STRING),
+        **dict.fromkeys(("principal", "source", "agent", "tenant"), STRING),
         "caller": Type("string", get_args(CallerKind)),
         "tainted": BOOL,
     }

@@ -3,11 +3,12 @@
 import getpass
 from typing import Literal
 
-from ..core.errors import BadToken, UsageError
+from ..core.errors import BadToken, Forbidden, UsageError
 from ..core.records import Caller
 from ..journal.journal import Journal
 from ..settings import Settings
-from .access import TOKEN_PREFIX, Access, access_by_token, token_digest
+from .access import TOKEN_PREFIX, Access, OwnerWithin, access_by_token, token_digest
+from .tenants import tenant_named
 
 
 def sign_in(
@@ -34,8 +35,20 @@ def sign_in_guest(journal: Journal, settings: Settings, host: Access, token: str
     secret = host.is_owner and _owners_secret(settings)
     # Keyed digests are compared, so the time that it takes tells nothing.
     if secret and token_digest(journal.signer, token) == token_digest(journal.signer, secret):
-        return Access(Caller(host.caller.principal, source, host.caller.tenant))
+        return Access(Caller(host.caller.principal, source))
     return _by_token(journal, token, source)
+
+
+def in_tenant(journal: Journal, access: Access, tenant: str | None) -> Access:
+    """The owner may choose any. A principal is in its own."""
+    if tenant is None or tenant == access.caller.tenant:
+        return access
+    if not access.is_owner:
+        raise Forbidden("This token is for another tenant. Leave out the `tenant` setting (INTERLOCK_TENANT).")
+    journal.read(lambda reader: tenant_named(reader, tenant))
+    chosen = OwnerWithin(Caller(access.caller.principal, access.caller.source, tenant))
+    chosen.token_id = access.token_id
+    return chosen
 
 
 def _owners_secret(settings: Settings) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import astuple, replace
 
 from ..core import transitions
-from ..core.records import Content, Effect, Event, Execution, Record, Status, Wait
+from ..core.records import DEFAULT_TENANT, Content, Effect, Event, Execution, Record, Status, Wait
 from ..core.values import dump
 from . import statements
 from .chain import ALLOWED_FIELDS, Signer
@@ -137,11 +137,12 @@ class Change:
 
     @property
     def concerns_workers(self) -> bool:
-        """Whether it leaves something to claim, a word for the owner, or room in a queue."""
+        """Whether it leaves something to claim, a word for the owner, or room in a queue or a quota."""
         row = self.execution
         if row.attempt_id:
             return self.is_news and self.attempt_id is None
-        return self.is_news and (row.wake_at is not None or row.resume_seq is not None or row.queue != "default")
+        makes_room = row.queue != "default" or row.tenant != DEFAULT_TENANT
+        return self.is_news and (row.wake_at is not None or row.resume_seq is not None or makes_room)
 
     def progress(self) -> None:
         """Moves the checkpoint to the latest event."""

@@ -68,7 +68,7 @@ class Reader:
             rows = list(self._execute(statements.select_by_prefix(record), (prefix, prefix + "~")))
         found: list[Any] = [record(*row) for row in rows if prefix]
         if not found:
-            self._refuse_pruned(record, prefix)
+            self._refuse_pruned(record, prefix, parameters.get("tenant"))
             raise NotFound(
                 f"No {noun} has an id that starts with {shorten(prefix, 60)!r}. "
                 f"`{_LISTED_BY[record.table]}` lists the ids."
@@ -83,10 +83,11 @@ class Reader:
         only: R = found[0]
         return only
 
-    def _refuse_pruned(self, record: type[Record], prefix: str) -> None:
+    def _refuse_pruned(self, record: type[Record], prefix: str, tenant: str | None = None) -> None:
         if record is Execution and len(prefix) >= _UNGUESSABLE:
             for tombstone in self.all(Tombstone, "tombstones_by_prefix", low=prefix, high=prefix + "~"):
-                raise Pruned(tombstone.notice)
+                if tenant in (None, tombstone.tenant):
+                    raise Pruned(tombstone.notice)
 
     def effect(self, effect_id: str) -> Effect:
         return self.all(Effect, "effect_by_id", id=effect_id)[0]

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..core.errors import StoreUnavailable
+from ..core.tenants import SEPARATOR
 from . import statements
 from .chain import Signer
 from .change import Transaction
@@ -113,7 +114,8 @@ class SharedTransaction(Transaction):
         return self._connection.execute(statement, parameters)
 
     def lock(self, *names: str) -> None:
-        if missing := set(names) - self._held - self._private:
+        missing = set(names) - self._held - self._private
+        if missing := {each for each in missing if each.partition(SEPARATOR)[2] not in self._private}:
             self._lessons.locks |= missing
             if self._begun or self._held:
                 raise Restart

@@ -7,7 +7,7 @@ import stat
 from pathlib import Path
 
 from ..core.errors import SettingsError
-from ..core.records import Conversation
+from ..core.records import DEFAULT_TENANT, Conversation
 from ..journal import keys
 from ..journal.chain import Signer
 from ..settings import FILE, Settings
@@ -48,13 +48,13 @@ class Folders:
         return self._conversations / f"{readable}-{digest[:12]}"
 
     def workspace_path(self, conversation: Conversation) -> Path:
-        chosen = self._settings.workspace
+        chosen = conversation.tenant == DEFAULT_TENANT and self._settings.workspace
         return Path(chosen).resolve() if chosen else self.of(conversation) / "workspace"
 
     def workspace(self, conversation: Conversation) -> Workspace:
         """Makes it, if it is new."""
         path = self.workspace_path(conversation)
-        if self._settings.workspace:
+        if conversation.tenant == DEFAULT_TENANT and self._settings.workspace:
             self.check_chosen_workspace()
         else:
             private_folder(path)

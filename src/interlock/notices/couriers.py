@@ -11,8 +11,10 @@ from collections.abc import Mapping
 import httpx2
 
 from ..core.errors import StoreError
+from ..core.records import DEFAULT_TENANT
 from ..core.triggers import ChannelState, Notice
 from ..engine.worker import Worker
+from ..governance.tenants import tenant_named
 from ..journal.change import Transaction
 from .lark import LarkSender
 from .messages import Message, compose
@@ -33,16 +35,18 @@ _log = logging.getLogger("interlock")
 
 
 class Couriers:
-    def __init__(self, worker: Worker, tenant: str, channels: Mapping[str, AnyTerms]) -> None:
-        self._worker, self._tenant = worker, tenant
-        self._couriers = {name: _Courier(worker, tenant, name, terms) for name, terms in channels.items()}
+    def __init__(self, worker: Worker, channels: Mapping[str, AnyTerms]) -> None:
+        self._worker = worker
+        self._couriers = {(terms.tenant, name): _Courier(worker, name, terms) for name, terms in channels.items()}
         self._look_at = 0.0
 
     def announce(self, names: Mapping[str, AnyTerms]) -> None:
         def save(tx: Transaction) -> None:
             for name, terms in sorted(names.items()):
+                if terms.tenant != DEFAULT_TENANT:
+                    tenant_named(tx, terms.tenant)
                 service = next(each for each, kind in SERVICES.items() if isinstance(terms, kind))
-                state = ChannelState(self._tenant, name, service, f" {' '.join(terms.kinds)} ")  # type: ignore[arg-type]
+                state = ChannelState(terms.tenant, name, service, f" {' '.join(terms.kinds)} ")  # type: ignore[arg-type]
                 tx.insert(state, if_absent=True)
                 tx.update(state, service=state.service, kinds=state.kinds)
 
@@ -51,11 +55,9 @@ class Couriers:
     def attend(self, now: float) -> None:
         if now >= self._look_at:
             self._look_at = now + _LOOK_SECONDS
-            for (name,) in self._worker.journal.read(
-                lambda db: db.rows("channels_due", now=db.now, tenant=self._tenant)
-            ):
-                if name in self._couriers:
-                    self._couriers[name].set_out()
+            for due in self._worker.journal.read(lambda db: db.rows("channels_due", now=db.now)):
+                if courier := self._couriers.get((due[0], due[1])):
+                    courier.set_out()
 
     def has_work(self) -> bool:
         return False
@@ -70,9 +72,9 @@ class Couriers:
 
 
 class _Courier:
-    def __init__(self, worker: Worker, tenant: str, channel: str, terms: AnyTerms) -> None:
+    def __init__(self, worker: Worker, channel: str, terms: AnyTerms) -> None:
         self._worker, self._terms = worker, terms
-        self._where = {"tenant": tenant, "channel": channel}
+        self._where = {"tenant": terms.tenant, "channel": channel}
         self._sender: Sender
         if isinstance(terms, WebhookTerms):
             self._sender = WebhookSender(terms, worker.settings)

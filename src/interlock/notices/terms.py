@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ..core.errors import SettingsError
-from ..core.records import FOR_PEOPLE, WaitKind
+from ..core.records import DEFAULT_TENANT, FOR_PEOPLE, WaitKind
 from ..core.text import suggestion
 from ..settings import Settings, is_loopback
 
@@ -20,6 +20,8 @@ class Terms(Struct, frozen=True, kw_only=True, tag_field="service", forbid_unkno
     secret: Annotated[str, Meta(pattern=r"\A[A-Za-z_][\w.-]{0,127}\Z")]
     """The name of a secret."""
     kinds: tuple[WaitKind, ...] = FOR_PEOPLE
+    tenant: str = DEFAULT_TENANT
+    """Whose waits it hears of."""
     arguments: bool = False
     """Whether a notice holds a call's arguments or a question's text."""
     link: Literal["answer", "console"] = "answer"

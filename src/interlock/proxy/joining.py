@@ -56,6 +56,7 @@ def start_or_join(
     writes: bool,
 ) -> tuple[str, bool]:
     """The execution, and whether it was joined. A query is owed only once it has outlasted its client."""
+    conversation = access.whole_id(conversation)
     tx.lock(conversation, same.asker)
     access.require(tx, "control")
     access.require(tx, "content")

@@ -59,7 +59,7 @@ class Conversation:
     """It exists from its first turn on. Where a method takes `after` or `turn`, the default is the latest turn."""
 
     def __init__(self, runtime: "Runtime", conversation_id: str | None = None) -> None:
-        self.id = runtime.host.new_id() if conversation_id is None else conversation_id
+        self.id = runtime.access.whole_id(runtime.host.new_id() if conversation_id is None else conversation_id)
         self._runtime = runtime
         Placement(conversation=self.id)  # Refuses an id that no start would take.
 

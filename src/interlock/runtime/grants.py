@@ -57,6 +57,8 @@ class Grants:
     ) -> Listing[GrantView]:
         """The newest first. With `inactive`, also those that no longer cover anything."""
 
+        conversation = self._access.whole_id(conversation)
+
         def read(reader: Reader) -> Listing[GrantView]:
             self._access.require(reader, "read")
             where = {"conversation": conversation, "inactive": int(inactive), "now": reader.now, **older_than(cursor)}

@@ -13,15 +13,18 @@ from msgspec import Struct
 
 from ..core.approvals import Taint
 from ..core.contracts import Contract
-from ..core.errors import PolicyError
-from ..core.records import Effect, Execution, Verdict
+from ..core.errors import PolicyError, UsageError
+from ..core.records import DEFAULT_TENANT, Effect, Execution, Verdict
 from ..core.retention import Erasure
+from ..core.tenants import Tenant
 from ..core.values import load
 from ..evidence.effects import contract_of
-from ..governance import gate
+from ..governance import gate, log
 from ..governance.lineage import Actor, actors_of
 from ..governance.policy import Policy, Ruling
 from ..governance.policy_file import Mistake, Mistaken, in_force, parse_policy, policy_text, read_policy
+from ..governance.tenants import RULE_PREFIX, own_policy
+from ..journal.change import Transaction
 from ..journal.reader import Reader
 
 if TYPE_CHECKING:
@@ -134,12 +137,35 @@ class _PastCall(NamedTuple):
 
 
 class Policies:
-    """Without a file's `path` or a policy's `text`, a method takes the configured file. Each needs `governance`."""
+    """Without a file's `path` or a policy's `text`, a method takes the configured file. Each needs `governance`.
+
+    In a tenant they are about that tenant's own rules. The organization's, which may name other tenants, are not shown.
+    """
 
     def __init__(self, runtime: "Runtime") -> None:
         self._journal = runtime.journal
         self._access = runtime.access
         self._configured = runtime.settings.policy
+        self._in_tenant = runtime.caller.tenant != DEFAULT_TENANT
+
+    def replace(self, text: str | None) -> PolicyReview:
+        """Replaces a tenant's own rules, which only ask and deny. None removes them. It binds the next dispatch."""
+        self._access.require_first(self._journal, "governance")
+        if not self._in_tenant:
+            raise UsageError("The organization's policy is the file in the `policy` setting. Only a tenant sets one.")
+        caller, digest = self._access.caller, None if text is None else own_policy(text).digest
+
+        def save(tx: Transaction) -> None:
+            log.lock(tx, caller.tenant)
+            self._access.require(tx, "governance")
+            tx.update(tenant := tx.get(Tenant, caller.tenant), policy=text, version=tenant.version + 1)
+            log.record(tx, caller, "policy_set", digest)
+
+        self._journal.write(save, caller.source, flush=True)
+        return self.review()
+
+    def _tenants_text(self) -> str | None:
+        return self._journal.read(lambda reader: reader.get(Tenant, self._access.caller.tenant)).policy
 
     def check(self, path: str | os.PathLike[str] | None = None, *, text: str | None = None) -> PolicyView:
         """Raises `PolicyError` with the mistakes, if there are any."""
@@ -148,7 +174,9 @@ class Policies:
     def review(self, *, text: str | None = None) -> PolicyReview:
         """Like `check`, but it gives the mistakes with their places, and answers if no policy is configured."""
         self._access.require_first(self._journal, "governance")
-        file = self._configured if text is None else None
+        file = self._configured if text is None and not self._in_tenant else None
+        if text is None and self._in_tenant:
+            text = self._tenants_text()
         try:
             if file is not None:
                 text = policy_text(file)
@@ -173,11 +201,15 @@ class Policies:
             self._access.require_first(self._journal, permission)
         policy = self._policy(path, text)
         trial, matched, shifts = Trial(view_of(policy)), set[str](), Counter[tuple[str, Verdict, Verdict, str]]()
-        calls = self._past_calls()
+        calls, own = self._past_calls(), policy
+        if self._in_tenant and (organization := in_force(self._configured)):
+            policy = Policy([*organization.rules, *own.rules], own.digest)
         for call in itertools.islice(calls, max(0, limit)):
             if call is None:
                 trial.erased += 1
                 continue
+            if not self._in_tenant and (call.effect.rule or "").startswith(RULE_PREFIX):
+                continue  # A tenant's own rule decided it.
             trial.calls += 1
             if found := _decide_again(policy, call, matched):
                 shifts[found.name, found.was, found.verdict, found.rule] += 1
@@ -186,11 +218,16 @@ class Policies:
         trial.complete = not any(True for _ in calls)
         trial.unlisted_differences = shifts.total() - len(trial.differences)
         trial.shifts = [Shift(*alike, count) for alike, count in shifts.most_common()]
-        trial.unmatched = [rule.name for rule in policy.rules if rule.name not in matched]
+        trial.unmatched = [rule.name for rule in own.rules if rule.name not in matched]
         return trial
 
     def _policy(self, path: str | os.PathLike[str] | None, text: str | None) -> Policy:
         self._access.require_first(self._journal, "governance")
+        if self._in_tenant:
+            text = text if path is None else policy_text(path)
+            if text is None and (text := self._tenants_text()) is None:
+                raise PolicyError("This tenant has no policy of its own. `interlock policy set FILE` gives it one.")
+            return own_policy(text)
         if text is None or self._access.is_owner:
             return chosen(path, text, self._configured)
         vetted = set[str]()

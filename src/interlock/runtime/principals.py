@@ -10,8 +10,9 @@ from msgspec.structs import asdict
 
 from ..core.errors import UsageError
 from ..core.identity import Permission, Principal, Token, TokenKind
+from ..core.records import DEFAULT_TENANT
 from ..engine.wait_path import Duration, seconds
-from ..governance import directory, log
+from ..governance import directory, federation, log
 from ..governance.access import TOKEN_PREFIX, token_digest
 from ..journal.change import Transaction
 from ..journal.reader import Reader
@@ -34,6 +35,7 @@ class PrincipalView(Struct, frozen=True):
     disabled: bool
     owner: bool = False
     """It opened the store without a token, and may do everything."""
+    tenant: str = DEFAULT_TENANT
 
 
 class TokenView(Struct, frozen=True):
@@ -72,7 +74,9 @@ class Principals:
         def view(reader: Reader) -> PrincipalView:
             held, sees_all = [*access.permissions(reader)], access.sees_everything(reader)
             own = reader.lookup(Principal, self._tenant, name) or Principal(self._tenant, name, 0, entitlements="*")
-            return PrincipalView(name, held, own.entitlements.split(), sees_all, bool(own.disabled), access.is_owner)
+            return PrincipalView(
+                name, held, own.entitlements.split(), sees_all, bool(own.disabled), access.is_owner, self._tenant
+            )
 
         return self._journal.show(view)
 
@@ -177,6 +181,16 @@ class Principals:
 
         return self._journal.write(work, source, flush=True)
 
+    def _vouched_for(self, terms: federation.Federation, subject: str, name: str, groups: Sequence[str]) -> NewToken:
+        """A token for someone whom the identity provider has signed in."""
+        digest = token_digest(self._journal.signer, secret := _new_secret())
+        outcome = self._journal.write(
+            lambda tx: federation.sign_in(tx, terms, subject, name, groups, digest), federation.SOURCE, flush=True
+        )
+        if isinstance(outcome, Exception):
+            raise outcome
+        return _new_token(outcome, secret)
+
     def sign_out(self) -> None:
         """Revokes the caller's token if it came from a link. A token that programs may share stays good."""
         token_id = self._access.token_id
@@ -220,7 +234,12 @@ class Principals:
 
 def _view(it: Principal) -> PrincipalView:
     return PrincipalView(
-        it.name, it.permissions.split(), it.entitlements.split(), bool(it.all_conversations), bool(it.disabled)
+        it.name,
+        it.permissions.split(),
+        it.entitlements.split(),
+        bool(it.all_conversations),
+        bool(it.disabled),
+        tenant=it.tenant,
     )
 
 

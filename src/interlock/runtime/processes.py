@@ -54,7 +54,7 @@ class Processes:
             self._access.require(reader, "read")
             at, last = place_of(cursor, tuple[float, _Id]) if cursor else (sys.float_info.max, "")
             where = {"at": at, "id": last, "state": askable(state), "limit": one_more(limit)}
-            within, family = askable(conversation), list[str]()
+            within, family = askable(self._access.whole_id(conversation)), list[str]()
             if execution is not None:
                 top = self._access.find(reader, Execution, execution)
                 family = [top.id, *(each.id for each in reader.all(Execution, "executions_below", id=top.id))]

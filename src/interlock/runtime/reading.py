@@ -70,6 +70,7 @@ class Reading:
         cursor: str | None = None,
     ) -> Listing[Snapshot]:
         """The newest first, without their effects."""
+        conversation = self.access.whole_id(conversation)
         query = "executions_newest" if conversation is None else "executions_newest_of_conversation"
         where = {"status": askable(status), "program": askable(program), "conversation": askable(conversation)}
 
@@ -113,6 +114,7 @@ class Reading:
         self.access.require(reader, "read")
         wanted = Wanted(**filters)
         texts = {name: askable(value) for name, value in filters.items() if isinstance(value, str)}
+        texts["conversation"] = self.access.whole_id(texts.get("conversation"))
         texts["search"] = askable((wanted.search or "").strip())
         viewer = Viewer(self.access.scope(reader), self.access.caller.tenant, self.access.may(reader, "content"))
         return Activity(reader, viewer, wanted._replace(**texts))  # type: ignore[arg-type]
@@ -126,6 +128,7 @@ class Reading:
         cursor: str | None = None,
     ) -> Listing[WaitView]:
         """The open waits for people, the oldest first."""
+        conversation = self.access.whole_id(conversation)
         query = "inbox" if conversation is None else "inbox_of_conversation"
         where = {"kind": askable(kind), "conversation": askable(conversation)}
 

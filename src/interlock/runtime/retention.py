@@ -71,7 +71,7 @@ class Retention:
 
     def erase(self, *conversation_ids: str, preview: bool = False) -> Erasing:
         """Removes the content of all of these conversations, or raises `CommandRejected` and removes none."""
-        if not (ids := list(dict.fromkeys(conversation_ids))):
+        if not (ids := list(dict.fromkeys(map(self._runtime.access.whole_id, conversation_ids)))):
             raise UsageError("Name at least one conversation to erase.")
 
         def look(reader: Reader) -> list[ConversationContent]:

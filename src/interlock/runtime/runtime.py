@@ -17,6 +17,7 @@ from ..core.errors import (
     UsageError,
 )
 from ..core.records import Command, Effect, Execution
+from ..core.tenants import Tenant
 from ..core.text import shorten
 from ..core.values import codec_for
 from ..engine import commands
@@ -30,7 +31,7 @@ from ..evidence.telemetry.feed import Telemetry
 from ..governance.access import Access, Permission
 from ..governance.links import LinkAccess
 from ..governance.policy_file import in_force
-from ..governance.signing_in import sign_in, sign_in_guest
+from ..governance.signing_in import in_tenant, sign_in, sign_in_guest
 from ..journal.journal import Journal, open_store
 from ..journal.reader import Reader
 from ..journal.shared import SharedStore
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
     from .processes import Processes
     from .retention import Retention
     from .routes import Routes
+    from .tenants import Tenants
     from .triggers import Channels, Triggers
 
 P = ParamSpec("P")
@@ -92,7 +94,8 @@ class Runtime(Reading, Settling):
         if isinstance(self.journal.store, SharedStore):
             self.host.clock = self.journal.store.now
         try:
-            self.access = sign_in(self.journal, self.settings, token, principal, source)
+            access = sign_in(self.journal, self.settings, token, principal, source)
+            self.access = in_tenant(self.journal, access, self.settings.tenant)
         except BaseException:
             self.journal.store.close()
             raise
@@ -104,12 +107,13 @@ class Runtime(Reading, Settling):
         self._wants_worker = worker
         self._closed = False
 
-    def acting_as(self, token: str, *, source: str | None = None) -> "Runtime":
+    def acting_as(self, token: str, *, source: str | None = None, tenant: str | None = None) -> "Runtime":
         """This runtime as another caller has it, cheap enough for each request. It shares the store and the worker.
 
         The `token` setting, if it is no principal's, stands for the owner.
         """
-        return _View(self, sign_in_guest(self.journal, self.settings, self.access, token, source or self.caller.source))
+        access = sign_in_guest(self.journal, self.settings, self.access, token, source or self.caller.source)
+        return _View(self, in_tenant(self.journal, access, tenant))
 
     def _answering(self, code: str) -> "Runtime":
         """This runtime as the holder of an answer link has it."""
@@ -156,6 +160,12 @@ class Runtime(Reading, Settling):
         from .plugins import Plugins
 
         return Plugins(self)
+
+    @functools.cached_property
+    def tenants(self) -> "Tenants":
+        from .tenants import Tenants
+
+        return Tenants(self)
 
     @functools.cached_property
     def triggers(self) -> "Triggers":
@@ -219,7 +229,7 @@ class Runtime(Reading, Settling):
         if self.worker is None:
             self.folders.check_chosen_workspace()
             self.telemetry.detect()
-            worker = Worker(self.journal, self.host, self.settings, conversation=conversation)
+            worker = Worker(self.journal, self.host, self.settings, conversation=self.access.whole_id(conversation))
             worker.watchers += [self._heeding("content", watcher)] if watcher else []
             worker.observers += [self._heeding("read", observer)] if observer else []
             worker.updates.check = update_check
@@ -286,12 +296,18 @@ class Runtime(Reading, Settling):
 
         def find(reader: Reader) -> Receipt:
             self.access.require(reader, "read")
-            command = reader.lookup(Command, command_id) if command_id.isprintable() else None
+            command = self._command_by_id(reader, command_id) if command_id.isprintable() else None
             if not command or not self.access.sees(reader, reader.get(Execution, command.execution_id).conversation_id):
                 raise NotFound(f"No command has the id {shorten(command_id, 60)!r}. A refused one is not saved.")
             return commands.receipt_of(reader, command)
 
         return self.journal.show(find)
+
+    def _command_by_id(self, reader: Reader, command_id: str) -> Command | None:
+        """The owner commands in every tenant."""
+        others = reader.all(Tenant, "tenants_all") if self.access.scope(reader)["tenant"] is None else []
+        found = (reader.lookup(Command, each, command_id) for each in (self.caller.tenant, *(it.name for it in others)))
+        return next(filter(None, found), None)
 
     def conversation(self, conversation_id: str | None = None) -> Conversation:
         """The conversation with this id, or a new one."""
@@ -347,13 +363,12 @@ class Runtime(Reading, Settling):
 
     def _after_stopping(self, receipt: Receipt) -> Receipt:
         """Processes on this machine are stopped at once, also where no worker is running."""
-        read = self.journal.read
-        self.process_watch.enforce_stops(read(lambda db: db.get(Execution, receipt.execution_id)).conversation_id)
+        execution = self.journal.read(lambda db: db.get(Execution, receipt.execution_id))
+        self.process_watch.enforce_stops(execution.conversation_id)
         if receipt.kind == "cancel":
             return receipt
-        return self.journal.show(
-            lambda db: commands.receipt_of(db, db.get(Command, receipt.command_id), receipt.warning)
-        )
+        key = (execution.tenant, receipt.command_id)
+        return self.journal.show(lambda db: commands.receipt_of(db, db.get(Command, *key), receipt.warning))
 
 
 class _View(Runtime):

@@ -78,6 +78,7 @@ class Starter:
 
 
 def admit_as(access: Access, tx: Transaction, program: Program[..., Any], prepared: Input, placement: Placement) -> str:
+    placement = placement.within(access.caller.tenant)
     if access.is_owner:
         return admission.admit(tx, program, prepared, access.caller, placement)
     tx.lock(*filter(None, [placement.conversation]))

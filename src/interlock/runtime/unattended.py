@@ -4,7 +4,7 @@ from ..engine.worker import Worker
 from ..notices.terms import channels_of
 from ..triggers import LarkChat
 from ..triggers.keeping import Timekeeper
-from ..triggers.trigger import TENANT, declared
+from ..triggers.trigger import declared
 
 
 def equip(worker: Worker, *, fires: bool) -> None:
@@ -14,7 +14,7 @@ def equip(worker: Worker, *, fires: bool) -> None:
     if channels or chats:
         from ..notices.couriers import Couriers
 
-        couriers = Couriers(worker, TENANT, channels | chats)
+        couriers = Couriers(worker, channels | chats)
         couriers.announce(channels)
         worker.chores.append(couriers)
         worker.closers.append(couriers.close)

@@ -126,7 +126,9 @@ def _caller(
         if request.state.by_link and given.credentials.startswith(LINK_PREFIX):
             runtime = service.runtime._answering(given.credentials)
         else:
-            runtime = service.runtime.acting_as(given.credentials, source=SOURCE)
+            runtime = service.runtime.acting_as(
+                given.credentials, source=SOURCE, tenant=request.headers.get("interlock-tenant")
+            )
     except BadToken:
         charge_stranger(service, request)
         raise

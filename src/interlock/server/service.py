@@ -11,6 +11,7 @@ from ..core.records import Lease
 from ..core.text import shorten, suggestion
 from ..engine.programs import Program
 from ..runtime import Runtime
+from .oidc import Provider
 from .rates import Rates
 
 SOURCE = "http"
@@ -26,6 +27,7 @@ class Service:
         self.programs = programs
         """Those that clients may start, by their names in the application."""
         self.rates = Rates(runtime.settings.max_requests_per_second)
+        self.provider = Provider(runtime.settings, runtime.journal.signer) if runtime.settings.oidc else None
         self.stopping = threading.Event()
         self._turns: weakref.WeakValueDictionary[object, asyncio.Semaphore] = weakref.WeakValueDictionary()
 

@@ -6,7 +6,7 @@ from ..engine.worker import Worker
 from ..journal.reader import Reader
 from .schedule import Schedule
 from .timing import Step
-from .trigger import TENANT, Trigger, declared
+from .trigger import Trigger, declared
 
 _LOOK_SECONDS = 0.25
 _RETRY_SECONDS = 30.0
@@ -46,8 +46,9 @@ class Timekeeper:
     def _due(self, reader: Reader) -> list[tuple[Schedule, Step]]:
         return [
             (schedule, step)
-            for state in reader.all(TriggerState, "triggers_of_tenant", tenant=TENANT)
+            for state in reader.all(TriggerState, "schedules_due", now=reader.now)
             if isinstance(schedule := declared.get(state.name), Schedule)
+            and schedule.tenant == state.tenant
             and reader.now - self._failed_at.get(state.name, 0.0) >= _RETRY_SECONDS
             and (step := schedule.due(reader, state))
         ]

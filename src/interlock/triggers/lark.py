@@ -14,7 +14,9 @@ import msgspec
 from msgspec import Struct, field
 
 from ..core.errors import InvalidArguments, UsageError
+from ..core.records import DEFAULT_TENANT
 from ..core.retention import Erasure
+from ..core.tenants import within
 from ..core.text import visible
 from ..core.triggers import Notice
 from ..core.values import load
@@ -25,7 +27,7 @@ from ..journal.change import Transaction
 from ..journal.journal import Journal
 from ..notices.terms import FEISHU, LarkTerms, service_address
 from ..settings import Settings
-from .trigger import TENANT, BadSignature, Delivery, Receiver
+from .trigger import BadSignature, Delivery, Receiver
 
 ANYONE = "*"
 _OLDEST_SECONDS = 8 * 3600
@@ -94,8 +96,9 @@ class LarkChat(Receiver):
         senders: Mapping[str, str],
         api: str = FEISHU,
         queue: str = "default",
+        tenant: str = DEFAULT_TENANT,
     ) -> None:
-        super().__init__(name, agent, None, queue)
+        super().__init__(name, agent, None, queue, tenant)
         if self.program.kind != "agent":
             raise UsageError(f"The chat {name} needs an agent, and {self.program.name} is a workflow.")
         named = senders.values() if isinstance(senders, Mapping) else [None]
@@ -104,7 +107,9 @@ class LarkChat(Receiver):
         self.as_secrets(app_secret=app_secret, encrypt_key=encrypt_key, verification_token=verification_token)
         self.senders = dict(senders)
         self.channel = f"{self.kind}:{name}"
-        self.replies = LarkTerms(app_id=app_id, secret=app_secret.name, chat="", api=service_address(api, name))
+        self.replies = LarkTerms(
+            app_id=app_id, secret=app_secret.name, chat="", tenant=tenant, api=service_address(api, name)
+        )
         self.declare()
 
     def check(self, settings: Settings) -> None:
@@ -131,7 +136,7 @@ class LarkChat(Receiver):
             return Delivery({"outcome": "ignored"})
 
         def owe_reply(tx: Transaction, turn: str) -> None:
-            tx.insert(Notice(turn, self.channel, TENANT, turn, "reply", message.message_id, tx.now, tx.now))
+            tx.insert(Notice(turn, self.channel, self.tenant, turn, "reply", message.message_id, tx.now, tx.now))
 
         # By the message's id, since one message can come in two events.
         started = self.start_once(
@@ -148,7 +153,7 @@ class LarkChat(Receiver):
     def _conversation(self, chat_id: str, tx: Transaction) -> str:
         """A chat goes on in a new one after an erasure. Nobody can guess the id, and so begin it first."""
         ids = (f"lark-{tx.signer.digest('chat', self.name, chat_id, str(n))[:16]}" for n in itertools.count())
-        return next(each for each in ids if tx.lookup(Erasure, each) is None)
+        return next(each for each in (within(self.tenant, it) for it in ids) if tx.lookup(Erasure, each) is None)
 
 
 def _opened(headers: Mapping[str, str], body: bytes, key: str, token: str) -> _Envelope:

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from ..core.errors import UsageError
-from ..core.records import Caller
+from ..core.records import DEFAULT_TENANT, Caller
 from ..core.triggers import TriggerState
 from ..core.values import Limits, dump
 from ..engine.admission import Input, Placement
@@ -20,7 +20,7 @@ from ..journal.change import Transaction
 from ..journal.journal import Journal
 from ..journal.reader import Reader
 from .timing import Missed, Overlap, Step, Timing
-from .trigger import TENANT, Trigger, lock_of
+from .trigger import Trigger, lock_of
 
 Arguments = Mapping[str, Any] | str
 
@@ -48,8 +48,9 @@ class Schedule(Trigger):
         conversation: str | None = None,
         principal: str | None = None,
         queue: str = "default",
+        tenant: str = DEFAULT_TENANT,
     ) -> None:
-        super().__init__(name, program, principal, queue)
+        super().__init__(name, program, principal, queue, tenant)
         try:
             self.timing = msgspec.convert({"cron": cron, "zone": zone, "missed": missed, "overlap": overlap}, Timing)
         except msgspec.ValidationError as error:
@@ -58,7 +59,7 @@ class Schedule(Trigger):
             ) from None
         self.timing.check(name, time.time())
         self.arguments = {} if arguments is None else arguments
-        self.conversation = Placement(conversation=conversation).conversation
+        self.conversation = Placement(conversation=conversation).within(tenant).conversation
         if not callable(self.arguments):
             self._check_arguments(self.arguments)
         self.declare()
@@ -97,12 +98,14 @@ class Schedule(Trigger):
     def _take(self, fires_for: float | None, prepared: Input | None, tx: Transaction) -> None:
         """The start and the next time are one commit, so no two workers and no restart can fire one time twice."""
         tx.lock(lock_of(self.name), *filter(None, [self.conversation]))
-        state = tx.lookup(TriggerState, TENANT, self.name)
+        state = tx.lookup(TriggerState, self.tenant, self.name)
         if not state or (step := self.due(tx, state)) is None or step.fires_for != fires_for:
             return
         state = tx.update(state, next_at=step.next_at, skipped=state.skipped + step.skipped)
         if step.skipped:
-            log.record(tx, Caller(self.principal, self.kind, TENANT), "times_skipped", self.name, times=step.skipped)
+            log.record(
+                tx, Caller(self.principal, self.kind, self.tenant), "times_skipped", self.name, times=step.skipped
+            )
         if prepared:
             placement = Placement(conversation=self.conversation, queue=self.queue, when_busy="queue")
             self.start(tx, state, prepared, placement, self.principal)

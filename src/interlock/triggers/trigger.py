@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from ..core.errors import CommandRejected, InterlockError, UsageError
 from ..core.failures import for_log
-from ..core.records import Caller, Execution
+from ..core.records import DEFAULT_TENANT, Caller, Execution
 from ..core.retention import SpentId, key_id
 from ..core.triggers import TriggerKind, TriggerState
 from ..core.values import Limits
@@ -15,11 +15,11 @@ from ..engine import admission, authorization
 from ..engine.admission import Input, Placement
 from ..engine.programs import Program, as_program
 from ..engine.secrets import Secret
+from ..governance.tenants import tenant_named
 from ..journal.change import Transaction
 from ..journal.journal import Journal
 from ..settings import Settings
 
-TENANT = Caller("", "").tenant
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 declared: "dict[str, Trigger]" = {}
@@ -49,12 +49,13 @@ class Trigger:
     kind: ClassVar[TriggerKind]
     secrets: tuple[Secret, ...] = ()
 
-    def __init__(self, name: str, program: Program[..., Any], principal: str | None, queue: str) -> None:
+    def __init__(self, name: str, program: Program[..., Any], principal: str | None, queue: str, tenant: str) -> None:
         if not isinstance(name, str) or not NAME.fullmatch(name):
             raise UsageError(f"{name!r} cannot name a trigger. Use up to 64 letters, digits and the marks _ . -")
         if principal is not None and not (isinstance(principal, str) and principal and principal.isprintable()):
             raise UsageError(f"The trigger {name}: principal must be a name, not {principal!r}.")
         self.name, self.program, self.queue = name, as_program(program), Placement(queue=queue).queue
+        self.tenant = tenant
         self.principal = principal or f"{self.kind}:{name}"
         """No registered name has a colon, so by default nobody else can act under it."""
 
@@ -74,9 +75,11 @@ class Trigger:
     def announce(self, tx: Transaction) -> TriggerState:
         """Saves what it is today. A pause and the counts stay."""
         tx.lock(lock_of(self.name))
+        if self.tenant != DEFAULT_TENANT:
+            tenant_named(tx, self.tenant)
         today = {"kind": self.kind, "program": self.program.name, "terms": self.terms}
-        if (state := tx.lookup(TriggerState, TENANT, self.name)) is None:
-            state = TriggerState(TENANT, self.name, self.kind, self.program.name, self.terms)
+        if (state := tx.lookup(TriggerState, self.tenant, self.name)) is None:
+            state = TriggerState(self.tenant, self.name, self.kind, self.program.name, self.terms)
             tx.insert(state)
         elif all(getattr(state, name) == value for name, value in today.items()):
             return state
@@ -96,7 +99,7 @@ class Trigger:
         return admission.prepare_input(self.program, args, kwargs, limits, keyed=True)
 
     def start(self, tx: Transaction, state: TriggerState, prepared: Input, placement: Placement, by: str) -> str:
-        execution_id = admission.admit(tx, self.program, prepared, Caller(by, self.kind, TENANT), placement)
+        execution_id = admission.admit(tx, self.program, prepared, Caller(by, self.kind, self.tenant), placement)
         tx.update(state, fired=state.fired + 1, last_at=tx.now, last_execution_id=execution_id, problem=None)
         return execution_id
 
@@ -105,7 +108,7 @@ class Trigger:
 
         def note(tx: Transaction) -> None:
             tx.lock(lock_of(self.name))
-            if state := tx.lookup(TriggerState, TENANT, self.name):
+            if state := tx.lookup(TriggerState, self.tenant, self.name):
                 tx.update(state, problem=type(error).__name__)
 
         journal.write(note, self.kind)
@@ -138,9 +141,9 @@ class Receiver(Trigger):
 
         def work(tx: Transaction) -> str | None:
             tx.lock(lock_of(self.name))
-            state = tx.lookup(TriggerState, TENANT, self.name) or self.announce(tx)
-            spent = tx.lookup(SpentId, key_id(tx.signer.digest(TENANT, key)))
-            if spent or tx.first(Execution, "execution_by_key", tenant=TENANT, key=key):
+            state = tx.lookup(TriggerState, self.tenant, self.name) or self.announce(tx)
+            spent = tx.lookup(SpentId, self.tenant, key_id(tx.signer.digest(self.tenant, key)))
+            if spent or tx.first(Execution, "execution_by_key", tenant=self.tenant, key=key):
                 return None
             if state.paused:
                 raise TriggerPaused(f"The trigger {self.name} is paused. Deliver this again later.")

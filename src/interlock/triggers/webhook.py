@@ -8,6 +8,7 @@ import msgspec
 
 from ..core.errors import InvalidArguments, SettingsError, UsageError
 from ..core.fidelity import Survey
+from ..core.records import DEFAULT_TENANT
 from ..core.values import Limits, dump, load
 from ..engine import admission
 from ..engine.admission import Input
@@ -45,8 +46,9 @@ class Webhook(Receiver):
         untrusted: bool = True,
         principal: str | None = None,
         queue: str = "default",
+        tenant: str = DEFAULT_TENANT,
     ) -> None:
-        super().__init__(name, program, principal, queue)
+        super().__init__(name, program, principal, queue, tenant)
         self.as_secrets(secret=secret)
         if arguments is None and not self.program.signature.parameters:
             raise UsageError(f"The webhook {name} has nowhere to put its payload. Add a parameter, or arguments=.")

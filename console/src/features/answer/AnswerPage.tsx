@@ -17,6 +17,7 @@ const HOLDER: Me = {
   all_conversations: false,
   disabled: false,
   owner: false,
+  tenant: "",
 };
 
 /** One wait, for whoever has its link. Opening it only reads. */

@@ -1,6 +1,7 @@
 import { useEffect, useState } from "react";
 import { useLocation, useNavigate } from "react-router";
 import { newCommandId } from "@/api/ids";
+import { useMe } from "@/api/session";
 import { useDraft } from "@/forms";
 import { addressOf, type Place, placesOf } from "./address";
 import classes from "./conversation.module.css";
@@ -42,13 +43,14 @@ export default function ConversationPage() {
   );
 }
 
-const freshId = () => newCommandId().slice(0, 20);
+const freshId = (tenant: string) => (tenant === "default" ? "" : `${tenant}::`) + newCommandId().slice(0, 20);
 
 /** A conversation has its id before it begins, so that its draft and its first send outlast a reload. */
 function useNewId(side: string, places: Place[]): string {
-  const [first] = useState(freshId);
+  const { tenant } = useMe();
+  const [first] = useState(() => freshId(tenant));
   const [id, setId] = useDraft(`conversation.new.${side}`, first);
   const spent = places.some((place) => place.id === id);
-  useEffect(() => setId(spent ? freshId() : id), [id, spent, setId]);
+  useEffect(() => setId(spent ? freshId(tenant) : id), [id, spent, setId, tenant]);
   return id;
 }

@@ -7,6 +7,7 @@ from rich.text import Text
 from typer import Argument, Option
 
 from ...core.text import shorten
+from ...governance.policy_file import policy_text
 from ...settings import load_settings
 from .. import views
 from ..invocation import Invocation
@@ -27,8 +28,11 @@ def check(cli: Invocation, file: File = None) -> None:
     """Read a policy, and name its mistakes or list its rules."""
     from ...runtime.policy import chosen, view_of
 
-    of_server = cli.server and file is None
-    policy = cli.client.policy.check() if of_server else view_of(chosen(file, None, load_settings().policy))
+    if file is None and (cli.server or load_settings().tenant):
+        with cli.runtime() as runtime:
+            policy = runtime.policy.check()
+    else:
+        policy = view_of(chosen(file, None, load_settings().policy))
 
     def lines() -> Iterator[Text]:
         yield from table(
@@ -38,6 +42,15 @@ def check(cli: Invocation, file: File = None) -> None:
         yield text(f"The policy is valid. Rules: {len(policy.rules)}. ", (f"Digest: {policy.digest}.", "dim"))
 
     cli.report(policy, lines)
+
+
+def set_own(
+    cli: Invocation, file: Annotated[str, Argument(metavar="FILE", help="With `rule = []` in it, there are none.")]
+) -> None:
+    """Replace a tenant's own rules, which ask and deny on top of the organization's."""
+    with cli.runtime() as runtime:
+        review = runtime.policy.replace(policy_text(file))
+    cli.report(review, lambda: [text(f"It is in force. Rules: {len(review.policy.rules) if review.policy else 0}.")])
 
 
 def test(
@@ -120,5 +133,5 @@ def grant_table(found: "Sequence[GrantView]") -> list[Text]:
     return table(rows, ["ID", "CALL", "STATE", "SCOPE", "BY", "EXPIRES", "WHEN"])
 
 
-POLICY = Group("policy", "Check a policy, and try it on past calls.", {"check": check, "test": test})
+POLICY = Group("policy", "Check a policy, and try it on past calls.", {"check": check, "test": test, "set": set_own})
 GRANTS = Group("grants", "List and revoke remembered approvals.", {"list": list_grants, "revoke": revoke}, list_grants)

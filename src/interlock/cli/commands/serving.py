@@ -51,6 +51,8 @@ def serve(
     url = url or settings.public_url
     check_token(cli, settings.token, is_exposed=bool(url) or not is_loopback(host))
     in_force(settings.policy)
+    if settings.tenant:
+        raise SettingsError("A server is for all tenants. Unset the `tenant` setting (INTERLOCK_TENANT) here.")
     cli.advice.app = apps[0] if apps else ""
     programs = offered([load_app(split_target(app)[0]) for app in apps or ()])
     for receiver in (each for each in declared.values() if isinstance(each, Receiver)):

@@ -160,7 +160,8 @@ def _leave_tombstone(tx: Transaction, execution: Execution) -> None:
     tx.insert(msgspec.structs.replace(tombstone, mac=tx.signer.digest(*tombstone.signed)))
     tx.insert(Leftover(execution.id, execution.head_seq))
     if execution.start_key:
-        tx.insert(SpentId(key_id(tx.signer.digest(execution.tenant, execution.start_key)), execution.id))
+        spent = key_id(tx.signer.digest(execution.tenant, execution.start_key))
+        tx.insert(SpentId(execution.tenant, spent, execution.id))
 
 
 def _sweep_some(tx: Transaction) -> bool:

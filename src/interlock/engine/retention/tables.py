@@ -36,7 +36,7 @@ RULES = {
     "conversations": Rule("conversation", ("prune_conversations",)),
     **dict.fromkeys(["documents", "leases", "leftovers"], Rule("its_use")),
     **dict.fromkeys(["store", "revisions", "tombstones", "spent_ids"], Rule("store")),
-    **dict.fromkeys(["principals", "tokens", "governance_log"], Rule("store")),
+    **dict.fromkeys(["tenants", "principals", "tokens", "governance_log"], Rule("store")),
     **dict.fromkeys(["publishers", "plugins", "plugin_archives"], Rule("store")),
     **dict.fromkeys(["routes", "pins", "triggers", "channels"], Rule("store")),
     **dict.fromkeys(["ledger", "observations", "rulings"], Rule("store")),  # So that their totals stay true.

@@ -36,7 +36,8 @@ select id from conversations where id in (select value from json_each(:conversat
 
 -- name: accessible_latest_chat
 select conversation_id from executions
-where substr(conversation_id, 1, 5) = 'chat-' and parent_id is null and program in (:agent, :forced_call)
+where substr(conversation_id, case tenant when 'default' then 1 else length(tenant) + 3 end, 5) = 'chat-'
+    and parent_id is null and program in (:agent, :forced_call)
     and {accessible} and (principal = :principal or :tenant is null)
     and not exists (select 1 from erasures where erasures.conversation_id = executions.conversation_id)
 order by created_at desc limit 1

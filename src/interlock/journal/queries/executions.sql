@@ -18,9 +18,9 @@ select * from executions where tenant = :tenant and start_key = :key
 -- name: key_is_taken
 select 1 from executions where tenant = :tenant and start_key = :key
 union all
-select 1 from commands where id = :steer
+select 1 from commands where tenant = :tenant and id = :steer
 union all
-select 1 from spent_ids where id = :steer
+select 1 from spent_ids where tenant = :tenant and id = :steer
 
 -- name: executions_of_conversation
 select * from executions where conversation_id = :conversation order by rowid
@@ -65,29 +65,31 @@ select
 select * from executions indexed by executions_to_resume where resume_seq is not null and {runnable}
 limit :limit /* postgres: for update skip locked */
 
--- Hops from one queue and priority to the next, so that neither a backlog nor sleepers are read through.
+-- Hops from one tenant, queue and priority to the next, so that neither a backlog nor sleepers are read through.
 -- name: lanes_due
 with recursive hops (id) as (
     select (select id from executions indexed by executions_by_lane where wake_at is not null order by {lane} limit 1)
     union all
     select (
         select id from executions indexed by executions_by_lane
-        where wake_at is not null and ({lane}) > (here.queue, here.priority) order by {lane} limit 1
+        where wake_at is not null and ({lane}) > (here.tenant, here.queue, here.priority) order by {lane} limit 1
     )
     from hops join executions as here using (id)
 )
-select queue, priority from hops cross join executions as lane
+select tenant, queue, priority from hops cross join executions as lane
 where lane.id = hops.id and (
     select wake_at from executions indexed by executions_by_lane
-    where queue = lane.queue and priority = lane.priority and {claimable} order by wake_at limit 1
+    where tenant = lane.tenant and queue = lane.queue and priority = lane.priority and {claimable}
+    order by wake_at limit 1
 ) is not null
 order by priority desc
 
 -- name: lane
-queue, priority
+tenant, queue, priority
 
 -- name: executions_due
-select * from executions indexed by executions_by_lane where queue = :queue and priority = :priority and {claimable}
+select * from executions indexed by executions_by_lane
+where tenant = :tenant and queue = :queue and priority = :priority and {claimable}
 order by wake_at, rowid limit :limit /* postgres: for update skip locked */
 
 -- name: claimable

@@ -2,7 +2,7 @@
 select 1 from erasures where conversation_id = :conversation
 
 -- name: id_is_spent
-select 1 from spent_ids where id = :id
+select 1 from spent_ids where tenant = :tenant and id = :id
 
 -- name: tombstones_by_prefix
 select * from tombstones where id >= :low and id < :high order by id limit 2
@@ -93,7 +93,8 @@ union select gateway_id from passages where effect_id in ({effects_listed}) and 
 select id from effects where execution_id in ({listed})
 
 -- name: prune_commands_keeping_ids
-insert into spent_ids select id, execution_id from commands where execution_id in ({listed}) on conflict do nothing
+insert into spent_ids select tenant, id, execution_id from commands where execution_id in ({listed})
+on conflict do nothing
 
 -- name: prune_commands
 delete from commands where execution_id in ({listed})

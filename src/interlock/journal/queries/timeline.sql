@@ -34,7 +34,9 @@ left join contents on contents.execution_id = effects.execution_id
 select * from waits where id in ({listed}) order by opened_seq
 
 -- name: timeline_commands
-select * from commands where id in ({listed}) and execution_id = :execution order by accepted_seq
+select * from commands
+where tenant = (select tenant from executions where id = :execution) and id in ({listed}) and execution_id = :execution
+order by accepted_seq
 
 -- name: timeline_children
 select id, program, status, reason, created_at, status_at from executions where parent_id = :execution order by rowid

@@ -1,6 +1,9 @@
 -- name: triggers_of_tenant
 select * from triggers where tenant = :tenant order by name
 
+-- name: schedules_due
+select * from triggers where next_at <= :now and paused is null
+
 -- name: remove_trigger
 delete from triggers where tenant = :tenant and name = :name
 
@@ -38,7 +41,7 @@ cast(:now as double precision)
 
 -- A wait that a reconciler may yet settle needs nobody.
 -- name: notice_is_due
-state = 'pending' and due_at <= :now and tenant = :tenant and case
+state = 'pending' and due_at <= :now and case
     when kind = 'reply' then exists (
         select 1 from executions where id = subject_id and status in ('completed', 'failed', 'cancelled')
     )
@@ -46,10 +49,10 @@ state = 'pending' and due_at <= :now and tenant = :tenant and case
 end
 
 -- name: channels_due
-select distinct channel from notices indexed by notices_pending where {notice_is_due}
+select distinct tenant, channel from notices indexed by notices_pending where {notice_is_due}
 
 -- name: notice_due
-select * from notices indexed by notices_pending where channel = :channel and {notice_is_due}
+select * from notices indexed by notices_pending where tenant = :tenant and channel = :channel and {notice_is_due}
 order by created_at, subject_id limit 1 /* postgres: for update skip locked */
 
 -- name: notices_backlog

@@ -44,7 +44,7 @@ class ChangesFollower(Follower):
     def __init__(self, access: Access, reader: Reader, conversations: Collection[str], cursor: str | None) -> None:
         super().__init__(access)
         self._check(reader)
-        self.named = frozenset(conversations)
+        self.named = frozenset(access.whole_id(each) for each in conversations)
         if len(self.named) > MAX_NAMED:
             raise LimitExceeded(f"A stream follows at most {MAX_NAMED} named conversations. Open another for the rest.")
         self._cursor = cursor

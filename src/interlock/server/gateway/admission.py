@@ -6,6 +6,7 @@ from ...core.contracts import PinRef
 from ...core.identity import Principal
 from ...core.plugins import PROVIDER, BadPlugin
 from ...core.records import Effect, Execution
+from ...core.tenants import Tenant
 from ...core.text import shorten
 from ...evidence.effects import contract_of
 from ...gateway.link import Bearer, Refused
@@ -24,6 +25,8 @@ class Admitted(NamedTuple):
 
 def admit(reader: Reader, bearer: Bearer, route: str | None) -> Admitted:
     """With no route, it is only about the principal."""
+    if (tenant := reader.lookup(Tenant, bearer.tenant)) and tenant.disabled:
+        raise Refused(why_disabled(bearer.principal, tenant), "principal_disabled")
     for principal in _principals(reader, bearer):
         if principal.disabled and principal.name == bearer.principal:
             raise Refused(why_disabled(principal.name), "principal_disabled")

@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from ...core.errors import BadToken, Forbidden
 from ...core.identity import Principal
+from ...core.records import DEFAULT_TENANT
 from ...core.text import shorten
 from ...gateway import tokens
 from ...gateway.link import Bearer, Refused
@@ -39,7 +40,7 @@ class Form(msgspec.Struct, frozen=True):
     audience: _Text
     scope: _Text
     principal: _Text
-    tenant: _Text = "default"
+    tenant: _Text = DEFAULT_TENANT
     execution: _Text = ""
     effect: _Text = ""
     dispatch: Annotated[int, Meta(ge=0, lt=2**31)] = 0

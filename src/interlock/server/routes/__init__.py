@@ -17,6 +17,7 @@ from . import (
     retention,
     streams,
     system,
+    tenants,
     triggers,
     waits,
 )
@@ -42,5 +43,6 @@ ALL = [
         evidence,
         retention,
         identity,
+        tenants,
     )
 ]

@@ -21,6 +21,11 @@ class PolicyDraft(Body, frozen=True, kw_only=True):
     """A policy in TOML."""
 
 
+class TenantPolicy(Body, frozen=True, kw_only=True):
+    text: str | None
+    """A policy in TOML. Null removes it."""
+
+
 class DryRun(Body, frozen=True, kw_only=True):
     text: str | None = None
     """A policy in TOML. Without one, the policy in force."""
@@ -34,6 +39,12 @@ class DryRun(Body, frozen=True, kw_only=True):
 async def get_policy(service: Service, runtime: Runtime) -> PolicyReview:
     """This server's policy, with its text and its rules or mistakes. Its state is `none` if there is none."""
     return await long_work(service).run(runtime, runtime.policy.review)
+
+
+@routes.put("/policy")
+async def replace_policy(service: Service, runtime: Runtime, body: TenantPolicy) -> PolicyReview:
+    """Replaces the rules of the caller's tenant, which only ask and deny on top of the organization's."""
+    return await long_work(service).run(runtime, lambda: runtime.policy.replace(body.text))
 
 
 @routes.post("/policy/check")

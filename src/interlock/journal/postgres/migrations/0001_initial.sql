@@ -119,7 +119,7 @@ create index executions_by_turn on executions (follows_id) where follows_id is n
 create index executions_first_turns on executions (conversation_id) where message_id is not null and follows_id is null;
 create index executions_by_worker on executions (worker_id) where worker_id is not null;
 create index executions_by_wake on executions (wake_at) where wake_at is not null;
-create index executions_by_lane on executions (queue, priority, wake_at) where wake_at is not null;
+create index executions_by_lane on executions (tenant, queue, priority, wake_at) where wake_at is not null;
 create index executions_to_resume on executions (id) where resume_seq is not null;
 
 create function check_execution() returns trigger language plpgsql as $$
@@ -309,7 +309,8 @@ create table inheritances (
 );
 
 create table commands (
-    id label primary key,
+    tenant label not null,
+    id label not null,
     execution_id label not null references executions,
     kind label not null,
     digest label not null,
@@ -320,6 +321,7 @@ create table commands (
     state label not null check (state in ('accepted', 'applied', 'rejected')),
     code label,
     target label,
+    primary key (tenant, id),
     constraint a_rejection_has_a_code check (state != 'rejected' or code is not null)
 );
 create index commands_by_execution on commands (execution_id, state, accepted_seq);
@@ -414,8 +416,10 @@ create table principals (
     all_conversations boolean not null,
     disabled boolean not null,
     version integer not null,
+    subject label,
     primary key (tenant, name)
 );
+create index principals_by_subject on principals (subject) where subject is not null;
 
 create table tokens (
     id label primary key,
@@ -590,8 +594,10 @@ create table tombstones (
 );
 
 create table spent_ids (
-    id label primary key,
-    execution_id label not null references tombstones
+    tenant label not null,
+    id label not null,
+    execution_id label not null references tombstones,
+    primary key (tenant, id)
 );
 
 create table leftovers (
@@ -650,3 +656,14 @@ create table notices (
 );
 create index notices_pending on notices (tenant, channel, created_at) where state = 'pending';
 create index notices_by_execution on notices (execution_id);
+
+-- Its record is in core/tenants.py.
+create table tenants (
+    name label primary key,
+    created_at float8 not null,
+    disabled boolean not null,
+    max_running bigint check (max_running > 0),
+    max_unfinished bigint check (max_unfinished > 0),
+    policy text,
+    version bigint not null
+);

@@ -106,7 +106,7 @@ create index executions_by_turn on executions (follows_id) where follows_id is n
 create index executions_first_turns on executions (conversation_id) where message_id is not null and follows_id is null;
 create index executions_by_worker on executions (worker_id) where worker_id is not null;
 create index executions_by_wake on executions (wake_at) where wake_at is not null;
-create index executions_by_lane on executions (queue, priority, wake_at) where wake_at is not null;
+create index executions_by_lane on executions (tenant, queue, priority, wake_at) where wake_at is not null;
 create index executions_to_resume on executions (id) where resume_seq is not null;
 
 create trigger an_end_is_final before update of status on executions
@@ -267,7 +267,8 @@ create table inheritances (
 ) strict, without rowid;
 
 create table commands (
-    id text primary key,
+    tenant text not null,
+    id text not null,
     execution_id text not null references executions,
     kind text not null,
     digest text not null,
@@ -278,6 +279,7 @@ create table commands (
     state text not null check (state in ('accepted', 'applied', 'rejected')),
     code text,
     target text,
+    primary key (tenant, id),
     constraint a_rejection_has_a_code check (state != 'rejected' or code is not null)
 ) strict;
 create index commands_by_execution on commands (execution_id, state, accepted_seq);
@@ -380,8 +382,10 @@ create table principals (
     all_conversations integer not null,
     disabled integer not null,
     version integer not null,
+    subject text,
     primary key (tenant, name)
 ) strict, without rowid;
+create index principals_by_subject on principals (subject) where subject is not null;
 
 create table tokens (
     id text primary key,
@@ -561,8 +565,10 @@ create table tombstones (
 ) strict, without rowid;
 
 create table spent_ids (
-    id text primary key,
-    execution_id text not null references tombstones
+    tenant text not null,
+    id text not null,
+    execution_id text not null references tombstones,
+    primary key (tenant, id)
 ) strict, without rowid;
 
 create table leftovers (
@@ -618,3 +624,14 @@ create table notices (
 ) strict, without rowid;
 create index notices_pending on notices (tenant, channel, created_at) where state = 'pending';
 create index notices_by_execution on notices (execution_id);
+
+-- Its record is in core/tenants.py.
+create table tenants (
+    name text primary key,
+    created_at real not null,
+    disabled integer not null,
+    max_running integer check (max_running > 0),
+    max_unfinished integer check (max_unfinished > 0),
+    policy text,
+    version integer not null
+) strict, without rowid;

@@ -1,0 +1,59 @@
+"""One tenant's backlog starves no other."""
+
+import pytest
+from support.executions import PATIENCE, Latch
+from support.waiting import until
+
+from interlock import Runtime, step, workflow
+
+pytestmark = pytest.mark.store("sqlite", "postgres")
+
+
+def jobs_that(act, name="job"):
+    work = step(lambda who: act(who), name="work", operation="query")
+    return workflow(lambda who: work(who), name=name)
+
+
+def test_a_tenant_never_holds_a_whole_worker_so_another_starts_at_once(admin_of):
+    latch = Latch()
+    job = jobs_that(lambda who: latch(who) if who == "busy" else None)
+    with Runtime(concurrency=8) as runtime:
+        busy, quiet = admin_of(runtime, "busy"), admin_of(runtime, "quiet")
+        backlog = [busy.options(priority=9).start(job, "busy") for _ in range(30)]
+        latch.reached(7)
+        for caller in (quiet, runtime, quiet):
+            caller.start(job, "quiet").result(PATIENCE)
+        assert len(latch.arrivals) == 7
+        latch.open()
+        for handle in backlog:
+            handle.result(PATIENCE)
+
+
+def test_tenants_take_turns_in_a_queue_whatever_their_priorities_and_ages(admin_of):
+    latch = Latch()
+    job = jobs_that(latch)
+    with Runtime(worker=False, queues={"mail": 6}) as runtime:
+        for tenant, priority in [("first", 9), ("second", 0), ("third", -9)]:
+            caller = admin_of(runtime, tenant)
+            handles = [caller.options(queue="mail", priority=priority).start(job, tenant) for _ in range(10)]
+        runtime.work()
+        latch.reached(6)
+        assert sorted(latch.arrivals) == ["first", "first", "second", "second", "third", "third"]
+        latch.open()
+        handles[-1].result(PATIENCE)
+
+
+def test_a_quota_holds_across_workers_and_a_raise_counts_at_once(admin_of):
+    latch = Latch()
+    job = jobs_that(latch)
+    with Runtime() as runtime, Runtime():
+        acme = admin_of(runtime, "acme", max_running=2)
+        handles = [acme.start(job, "acme") for _ in range(8)]
+        latch.reached(2)
+        runtime.start(jobs_that(lambda _: None, "other"), "ours").result(PATIENCE)
+        assert runtime.tenants.all()[0].running == 2
+        runtime.tenants.change("acme", max_running=3)
+        until(lambda: runtime.tenants.all()[0].running == 3)
+        latch.open()
+        for handle in handles:
+            handle.result(PATIENCE)
