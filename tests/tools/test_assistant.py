@@ -3,11 +3,12 @@
 import json
 
 import pytest
-from support.executions import only_wait
+from support.executions import PATIENCE, only_wait
 from support.providers import OpenAIChat, Reply
 from support.server import OWNER
+from support.waiting import until
 
-from interlock import Client
+from interlock import Client, Runtime
 
 WORK = Reply(
     calls=(
@@ -99,3 +100,29 @@ def test_a_model_that_cannot_be_used_is_named_before_a_store_is_made(cli, tmp_pa
 def test_a_missing_sandbox_is_announced_with_what_to_install(cli, tmp_path):
     done = cli.run("worker", "--model", "test", "--until-idle", PATH=str(tmp_path))
     assert "apt install bubblewrap" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["worker", "serve"])
+def test_it_does_not_take_the_place_of_an_applications_own_assistant(cli, command):
+    cli.write("app.py", 'from interlock import Agent\nmine = Agent("assistant", model="test")')
+    ending = ["--until-idle"] if command == "worker" else []
+    assert "Rename it" in cli.run(command, "app.py", "--model", "test", *ending, code=2).stderr
+
+
+@pytest.mark.parametrize("policy", ["rule = []", "rule = ["])
+def test_a_policy_that_an_update_brings_is_checked_and_then_decides(server, cli, policy):
+    cli.write("own.toml", policy)
+    update = Reply(calls=(("update_worker", {"reason": "Asked to."}),))
+    command = "until [ -e go ]; do sleep 0.02; done; echo 'policy = \"own.toml\"' > interlock.toml"
+    with OpenAIChat(update, Reply("Begun."), WORK, Reply("Done.")) as provider, Runtime(worker=False) as store:
+        server.start("--model", provider.name, **provider.environment(), INTERLOCK_UPDATE_COMMAND=command)
+        with Client(server.url, token=OWNER) as client:
+            client.approve(only_wait(handle := client.start("assistant", "Update."), "approval").id)
+            assert handle.result(PATIENCE) == "Begun."
+        cli.write("go", "")
+        [turn] = until(lambda: [each for each in store.executions() if each.source == "update"])
+        state = store.handle(turn.id).wait(PATIENCE)
+    if policy == "rule = []":
+        assert [each.name for each in state.waits] == ["write_file"]
+    else:
+        assert "failed" in state.input["prompt"] and "own.toml" in state.input["prompt"]

@@ -137,6 +137,13 @@ def test_output_is_read_in_pieces_that_break_no_character(runtime):
     assert text == "工作é" * 300
 
 
+def test_the_newest_output_begins_with_a_whole_character_whatever_else_is_in_its_folder(runtime):
+    process = call(runtime, "run_command", command="printf 工作工作")["id"]
+    (workspace_of(runtime).parent / "processes" / process / "output" / ".nfs0001").touch()
+    newest = [runtime.processes.output(process, limit=limit) for limit in (4, 5, 6)]
+    assert [(each.text, each.start) for each in newest] == [("作", 9), ("作", 9), ("工作", 6)]
+
+
 def test_a_result_holds_the_end_of_long_output_and_says_how_to_get_the_rest(runtime):
     result = call(runtime, "run_command", command="seq 100000")
     assert (result["output"][-7:], len(result["output"])) == ("100000\n", 30_000)
@@ -213,6 +220,17 @@ def test_erasing_and_pruning_take_the_output_and_the_workspace(runtime):
         runtime.processes.output(made["erased"])
     assert runtime.retention.prune(0).executions == 2
     assert (folders["pruned"].exists(), runtime.processes.all()) == (False, [])
+
+
+def test_a_tree_that_is_deeper_than_any_path_is_listed_and_erased(runtime):
+    dig = "import os; open('top', 'w'); [(os.mkdir('down'), os.chdir('down')) for _ in range(1200)]"
+    try:
+        assert call(runtime, "run_command", command=f'python -c "{dig}"')["exit_code"] == 0
+        listed = call(runtime, "list_files", pattern="*")["entries"]
+    finally:
+        folder = workspace_of(runtime).parent
+        runtime.retention.erase("work")
+    assert ([each["path"] for each in listed], folder.exists()) == (["top"], False)
 
 
 @both_stores

@@ -34,6 +34,19 @@ def test_files_are_written_read_edited_listed_and_searched(runtime, home):
         assert found == [{"path": "src/app.py", "line": 2, "text": "size = 2"}]
 
 
+def test_a_star_stays_within_a_name_and_two_stand_for_folders(runtime, home):
+    (home / "a/b").mkdir(parents=True)
+    for path in ("latest.py", "test.py", "a/test.py", "a/b/c.py"):
+        (home / path).touch()
+    for pattern, paths in {
+        "**/test.py": ["test.py", "a/test.py"],
+        "a/*.py": ["a/test.py"],
+        "./*.py": ["latest.py", "test.py"],
+        "a/**": ["a/test.py", "a/b/c.py"],
+    }.items():
+        assert [each["path"] for each in call(runtime, "list_files", pattern=pattern)["entries"]] == paths
+
+
 def test_conversations_share_no_files(runtime):
     for number, conversation in enumerate(names := ["a/b", "a-b", "A-B", "../a-b"]):
         call(runtime, "write_file", conversation, path=f"{number}.txt", content="")
@@ -136,6 +149,21 @@ def test_a_search_that_would_never_end_is_given_up(runtime, home, monkeypatch):
     monkeypatch.setattr(files, "_SEARCH_SECONDS", 0.2)
     (home / "text").write_text("a" * 5000 + "!")
     assert "given up" in call(runtime, "search_files", expression=r"^(a|aa|a\w)+\1$")["note"]
+
+
+def test_an_expression_that_would_fill_the_workers_memory_is_refused(runtime, home):
+    (home / "text").write_text("on 2026-01-02")
+    assert len(call(runtime, "search_files", expression=r"\d{4}(-\d{2}){2}")["matches"]) == 1
+    with pytest.raises(NotPerformed, match="no regular expression"):
+        call(runtime, "search_files", expression="(a{2}")
+    with pytest.raises(NotPerformed, match="repeats too much"):
+        call(runtime, "search_files", expression="(a{1000}){1000}")
+
+
+def test_a_search_is_given_up_also_among_files_that_have_no_lines(runtime, home, monkeypatch):
+    monkeypatch.setattr(files, "_SEARCH_SECONDS", 0)
+    (home / "binary").write_bytes(b"\0")
+    assert "given up" in call(runtime, "search_files", expression="a")["note"]
 
 
 def test_edits_of_one_file_in_one_turn_all_count(runtime, home):

@@ -1,12 +1,13 @@
 """What a command can reach."""
 
+import os
 import shutil
 
 import pytest
 from support.executions import PATIENCE, only_wait
 from support.hands import call, start, workspace_of
 
-from interlock import Denied, Runtime
+from interlock import Denied, NotPerformed, Runtime, tools
 
 
 def reach(shop):
@@ -107,3 +108,24 @@ def test_an_approval_for_the_sandbox_does_not_hold_without_one(monkeypatch):
     with Runtime(sandbox="off") as runtime:
         again = only_wait(runtime.handle(handle.id), "approval")
         assert (first.risk, again.risk, again.id != first.id, runtime.processes.all()) == ("medium", "high", True, [])
+
+
+def test_a_call_that_was_allowed_for_the_sandbox_does_not_run_once_that_is_gone(runtime, monkeypatch, tmp_path):
+    real = tools.run_command.fn
+
+    def after_an_uninstall(*arguments, **more):
+        monkeypatch.setenv("PATH", str(tmp_path))
+        return real(*arguments, **more)
+
+    monkeypatch.setattr(tools.run_command, "fn", after_an_uninstall)
+    with pytest.raises(NotPerformed, match="allowed for the sandbox"):
+        call(runtime, "run_command", command=":")
+    assert runtime.processes.all() == []
+
+
+def test_a_bubblewrap_that_could_not_be_run_once_is_tried_again(runtime, monkeypatch, tmp_path):
+    shutil.copy(shutil.which("bwrap"), program := tmp_path / "bwrap")
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.defpath}")
+    with program.open("a"):  # A file that is being written cannot be run.
+        assert call(runtime, "run_command", command=":")["sandbox"] == "none"
+    assert call(runtime, "run_command", command=":")["sandbox"] == "bubblewrap"

@@ -5,10 +5,11 @@ import time
 
 import pytest
 from support.executions import PATIENCE, only_wait, reaches
-from support.hands import start
+from support.hands import start, workspace_of
 from support.waiting import until
 
 from interlock import ExecutionFailed, Runtime
+from interlock.machine.folders import remove_tree
 
 APP = """
     from support.models import Strict, call, prompts, results
@@ -159,3 +160,50 @@ def test_a_worker_that_cannot_update_itself_says_why(tmp_path, command, reason):
         with pytest.raises(ExecutionFailed, match=reason):
             handle.result(PATIENCE)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_secret_that_an_update_prints_is_not_in_its_report(cli, store):
+    cli.write("app.py", APP.replace('operation="query"', 'operation="query", secrets=["shop_key"]'))
+    cli.start("worker", "app.py", SHOP_KEY="made-up-key-of-the-shop", INTERLOCK_UPDATE_COMMAND="echo key=$SHOP_KEY")
+    ask_for_update(cli, store, "app.py:keeper", "Update.")
+    assert "key=<secret>" in woken(store).snapshot().input["prompt"]
+
+
+def test_a_new_tool_that_loads_and_cannot_be_used_does_not_break_the_worker(cli, store, tmp_path):
+    cli.write("next.txt", APP.replace("def version() -> str", "def version() -> 'Missing'"))
+    worker = cli.start("worker", "app.py")
+    handle = ask_for_update(cli, store, "app.py:keeper", "Update.")
+    handle.result(PATIENCE)
+    (tmp_path / "go").touch()
+    until(lambda: worker.poll() is not None or "update_reported" in [each.type for each in handle.events()])
+    assert worker.poll() is None, worker.log.read_text()
+
+
+@pytest.mark.store("sqlite", "postgres")
+@pytest.mark.parametrize("ended", [False, True])
+def test_a_workflow_goes_on_once_its_update_is_declared_lost(cli, store, tmp_path, ended):
+    worker = cli.start("worker", "app.py")
+    reaches(handle := ask_for_update(cli, store, "app.py:upgrade"), "waiting", "process")
+    worker.kill()
+    worker.wait()
+    if ended:
+        (tmp_path / "go").touch()
+        until(lambda: store.processes.all()[0].ended_at)
+    remove_tree(workspace_of(store, "care").parent)
+    assert store.processes.stop(store.processes.all()[0].id, lost=True).state == "applied"
+    cli.run("worker", "app.py", "--until-idle")
+    assert (handle.snapshot().status, handle.snapshot().result) == ("completed", 0 if ended else None)
+
+
+def test_a_clock_that_was_set_back_makes_no_loop_of_restarts(cli, store, tmp_path):
+    worker = cli.start("worker", "app.py")
+    ask_for_update(cli, store, "app.py:keeper", "Update.").result(PATIENCE)
+    worker.kill()
+    worker.wait()
+    (tmp_path / "go").touch()
+    until(lambda: store.processes.all()[0].ended_at)
+    store.journal.write(lambda tx: tx._execute("update processes set ended_at = ended_at + 3600", ()), "test")
+    with Runtime(worker=False) as later:
+        updates = later.work(update_check=["true"], conversation="other").updates
+        updates.attend()
+        assert (updates.outdated, updates.is_pending()) == (False, True)

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Container
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from typer import Option
 
 from ..agents import Agent
 from ..core.errors import Incompatible, UsageError
+from ..engine.programs import registry
 from ..machine import sandbox
 from ..settings import load_settings
 from .invocation import Invocation
@@ -28,11 +30,13 @@ def choose_workspace(folder: Path | None) -> None:
         os.environ["INTERLOCK_WORKSPACE"] = str(folder)
 
 
-def ready_assistant(cli: Invocation, model: str, *, can_restart: bool) -> Agent[str]:
+def ready_assistant(cli: Invocation, model: str, *, can_restart: bool, beside: Container[str] = ()) -> Agent[str]:
     """A model that cannot be used is refused here, before any store is made."""
     from ..agents.models import resolve
     from ..tools import assistant
 
+    if assistant.NAME in registry or assistant.NAME in beside:
+        raise UsageError("The application has a program named assistant. Rename it, or leave out --model.")
     try:
         resolve(assistant.NAME, model)
     except Incompatible as problem:

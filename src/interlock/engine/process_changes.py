@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..core.errors import CommandRejected
-from ..core.processes import ExitReason, Process, StopReason
+from ..core.processes import ExitReason, Process, StopReason, Update
 from ..core.records import Command, Effect, Execution, Wait
 from ..core.values import dump
 from ..journal.change import Change, Transaction
@@ -51,10 +51,20 @@ def record_exit(tx: Transaction, seen: Process, ending: Exit) -> None:
         if command.target == process.id:
             conclude_command(change, command)
     if process.kind != "update" or ending.reason == "not_started":
-        end_waits(tx, process.id)
+        _end_waits(tx, process.id)
 
 
-def end_waits(tx: Transaction, process_id: str) -> None:
+def conclude_update(tx: Transaction, process: Process) -> bool:
+    """Lets those go on who wait for an update's result. Returns whether that was still to do."""
+    if (update := tx.lookup(Update, process.id)) is None or update.reported:
+        return False
+    tx.update(update, reported=True)
+    tx.change(process.execution_id).emit("update_reported", process.id)
+    _end_waits(tx, process.id)
+    return True
+
+
+def _end_waits(tx: Transaction, process_id: str) -> None:
     for wait in tx.all(Wait, "waits_open_for", target=process_id):
         settle_wait(tx.change(wait.execution_id), wait, "answered")
 
@@ -83,10 +93,11 @@ def stop(handling: Handling, process: Process) -> Command:
     command = handling.accept(found.id)
     if found.state == "exited":
         handling.warning = f"Process {found.id} had exited already."
-        return conclude_command(change, command)
+        conclude_command(change, command)
     ask_to_stop(change.tx, found, "stopped")
     if handling.order.payload.get("lost"):
         record_exit(change.tx, found, Exit("lost"))
+        conclude_update(change.tx, found)  # Only a worker on its machine would.
     return command
 
 

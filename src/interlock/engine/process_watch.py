@@ -13,6 +13,7 @@ from ..machine.supervised import Supervised
 from .process_changes import record_exit
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.002, 0.05
+_WATCH_SECONDS = 0.1
 STOP_SECONDS = 10.0
 """Longer than a supervisor takes to end a tree that ignores it."""
 
@@ -20,6 +21,14 @@ STOP_SECONDS = 10.0
 class ProcessWatch:
     def __init__(self, journal: Journal, folders: Folders, source: str) -> None:
         self._journal, self._folders, self._source = journal, folders, source
+        self._look_at = 0.0
+
+    def is_time_to_look(self) -> bool:
+        """By the real clock, on which processes run, also where a test has stopped the runtime's."""
+        if (now := time.monotonic()) < self._look_at:
+            return False
+        self._look_at = now + _WATCH_SECONDS
+        return True
 
     def supervised(self, reader: Reader, process: Process) -> Supervised:
         return Supervised(self._folders.of(reader.get(Conversation, process.conversation_id)), process.id)

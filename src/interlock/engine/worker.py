@@ -34,7 +34,6 @@ from .updates import Updates
 _log = logging.getLogger("interlock")
 _ATTEMPTS_PER_CYCLE = 16
 """Telling attempts reads the row of each, so a worker with many does it only every few cycles."""
-_WATCH_SECONDS = 0.1
 
 Watcher = Callable[[Effect, str], None]
 """Gets the text that running calls stream."""
@@ -76,7 +75,6 @@ class Worker:
         self.updates = Updates(self)
         self._running_here: list[tuple[Process, Supervised]] | None = None
         """None once the store has changed."""
-        self._watch_at = 0.0
         self._leases = Leases(self.id, journal, settings)
         self._arriving: set[str] = set()
         """Attempts that a start may have claimed, and has not begun yet."""
@@ -283,8 +281,7 @@ class Worker:
             self.claims.next_due = math.inf
             for execution in self.claims.take() if self._stop_by is None else ():
                 self._begin(execution)
-        if now >= self._watch_at:
-            self._watch_at = now + _WATCH_SECONDS
+        if self.processes.is_time_to_look():
             with contextlib.suppress(OSError):  # Out of descriptors or of disk, say. The next look makes up for it.
                 self._watch_processes()
         if self._untold * _ATTEMPTS_PER_CYCLE > len(self.attempts):

@@ -2,7 +2,7 @@
 
 import os
 import re
-import shutil
+import secrets
 import stat
 from pathlib import Path
 
@@ -84,10 +84,24 @@ def private_folder(path: Path) -> Path:
 
 
 def remove_tree(path: Path) -> None:
-    """Also folders that a command made read-only, as Go does with its modules."""
-    pending = [path] if path.exists() else []
+    """Also folders that a command made read-only, as Go does with its modules.
+
+    Each folder is moved to the top before it is emptied, since a tree may be deeper than any path can be long.
+    """
+    if not path.exists():
+        return
+    path.chmod(stat.S_IRWXU)
+    pending = list(path.iterdir())
     while pending:
-        (folder := pending.pop()).chmod(stat.S_IRWXU)
-        pending += [each for each in folder.iterdir() if stat.S_ISDIR(each.lstat().st_mode)]
-    if path.exists():
-        shutil.rmtree(path)
+        if not stat.S_ISDIR((entry := pending.pop()).lstat().st_mode):
+            entry.unlink()
+            continue
+        entry.chmod(stat.S_IRWXU)
+        for inner in list(entry.iterdir()):
+            if stat.S_ISDIR(inner.lstat().st_mode):
+                inner.chmod(stat.S_IRWXU)
+                pending.append(inner.rename(path / secrets.token_hex(8)))
+            else:
+                inner.unlink()
+        entry.rmdir()
+    path.rmdir()

@@ -26,25 +26,33 @@ def why_none(settings: Settings) -> str | None:
         return "The `sandbox` setting is off."
     if sys.platform != "linux":
         return "The sandbox, bubblewrap, exists only on Linux. Run the worker in a container or a virtual machine."
-    return _fault_of(program) if (program := shutil.which("bwrap")) else f"`bwrap` is not on the PATH. {_INSTALL}"
+    if not (program := shutil.which("bwrap")):
+        return f"`bwrap` is not on the PATH. {_INSTALL}"
+    try:
+        return _fault_of(program)
+    except OSError as error:  # Not remembered: the worker may only be short of descriptors for a moment.
+        return f"{program} cannot be run: {error.strerror}. {_INSTALL}"
 
 
 @functools.cache
 def _fault_of(program: str) -> str | None:
     trial = [program, *_WALLS, *_system_mounts(), "/bin/sh", "-c", ":"]
-    try:
-        done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-    except OSError as error:
-        return f"{program} cannot be run: {error.strerror}. {_INSTALL}"
+    done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if done.returncode:
         return f"bubblewrap does not work here ({done.stderr.strip()}). Let it create user namespaces."
     return None
 
 
 def launch_for(
-    command: str, workspace: Path, private: list[Path], settings: Settings, *, network: bool, timeout: float | None
+    command: str,
+    workspace: Path,
+    private: list[Path],
+    settings: Settings,
+    *,
+    sandboxed: bool,
+    network: bool,
+    timeout: float | None,
 ) -> Launch:
-    sandboxed = why_none(settings) is None
     programs = [str(Path(sys.executable).parent), "/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"]
     variables = {
         "PATH": os.pathsep.join(programs) if sandboxed else os.environ.get("PATH", os.defpath),
@@ -56,7 +64,7 @@ def launch_for(
     argv = [shutil.which("bash", path=os.defpath) or "/bin/sh", "-c", "--", command]
     if sandboxed:
         walls = [*_WALLS, *["--share-net"] * network, *_system_mounts(), *_own_mounts(workspace, private, settings)]
-        argv = [str(shutil.which("bwrap")), *walls, "--", *argv]
+        argv = [shutil.which("bwrap") or "bwrap", *walls, "--", *argv]
     return Launch(argv, str(workspace), variables, settings.max_output_bytes, timeout, sandboxed)
 
 

@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,8 +12,11 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from ..core.scrubbing import Scrubber
 from ..journal.keys import sync_folder
 from .folders import private_folder
+
+_REST_OF_CHARACTER = re.compile(rb"[\x80-\xbf]{1,3}")
 
 
 class Launch(msgspec.Struct, frozen=True):
@@ -120,9 +124,10 @@ class Supervised:
                 return True
         return False
 
-    def read(self, start: int | None, limit: int) -> Excerpt:
+    def read(self, start: int | None, limit: int, scrubber: Scrubber) -> Excerpt:
         """From `start`, or from the oldest byte that is kept. With None, the newest bytes."""
-        ending = self.exit()
+        ending, secrets = self.exit(), [each.encode() for each in scrubber.spellings]
+        margin = max(map(len, secrets), default=0)
         with contextlib.ExitStack() as opened:
             segments: list[tuple[int, int]] = []
             while not segments and (firsts := self._segment_starts()):
@@ -133,20 +138,36 @@ class Supervised:
             total = segments[-1][0] + os.fstat(segments[-1][1]).st_size if segments else ending.total if ending else 0
             dropped = segments[0][0] if segments else total
             begin = min(total, max(dropped, total - limit if start is None else start))
-            end, data = min(total, begin + limit), bytearray()
+            end = min(total, begin + limit)
+            low, high, data = max(dropped, begin - margin), min(total, end + margin), bytearray()
             for first, file in segments:
-                if first <= (at := begin + len(data)) < end:
-                    data += os.pread(file, end - at, at - first)
+                if first <= (at := low + len(data)) < high:
+                    data += os.pread(file, high - at, at - first)
+        if start is None and begin and (broken := _REST_OF_CHARACTER.match(data, begin - low)):
+            begin += len(broken[0])
+        data = _cut_out(data, begin - low, end - low, secrets)
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         text = decoder.decode(data, final=ending is not None and end == total)
-        return Excerpt(text, begin, begin + len(data) - len(decoder.getstate()[0]), total, dropped)
+        return Excerpt(scrubber.text(text), begin, begin + len(data) - len(decoder.getstate()[0]), total, dropped)
 
     def _segment_starts(self) -> list[int]:
         """The newest first."""
         try:
-            return sorted((int(each.name) for each in (self.folder / "output").iterdir()), reverse=True)
+            names = [each.name for each in (self.folder / "output").iterdir()]
         except FileNotFoundError:
             return []
+        # NFS renames a file that is dropped while somebody reads it.
+        return sorted((int(name) for name in names if name.isdecimal()), reverse=True)
+
+
+def _cut_out(data: bytearray, begin: int, end: int, secrets: list[bytes]) -> bytearray:
+    """A secret that a cut goes through is overwritten, since no scrubber would know the part."""
+    masked = data.copy()
+    for secret in secrets:
+        for cut in (begin, end):
+            if (at := data.find(secret, max(0, cut - len(secret) + 1), cut + len(secret) - 1)) >= 0:
+                masked[at : at + len(secret)] = b"X" * len(secret)
+    return masked[begin:end]
 
 
 def _libraries() -> list[str]:

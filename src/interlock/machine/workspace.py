@@ -16,6 +16,9 @@ from typing import BinaryIO
 from ..core.errors import NotPerformed
 from ..core.text import shorten, storable
 
+_DEEPEST = 100
+"""A walk takes a descriptor and a frame for each level."""
+
 
 class WorkspaceError(NotPerformed):
     """A path leaves the workspace, or is not what the call needs. Nothing was changed."""
@@ -78,6 +81,8 @@ class Workspace:
             for below, folders, files, folder in os.fwalk(dir_fd=top):
                 folders.sort()
                 yield place / below, folders, sorted(files), folder
+                if below.count("/") >= _DEEPEST:
+                    folders.clear()
 
     @contextlib.contextmanager
     def _folder(self, place: PurePath, *, make: bool = False) -> Iterator[int]:

@@ -90,8 +90,8 @@ class Processes:
                 "other_machine", f"The output of process {process.id} is not on this machine. It ran on {process.host}."
             )
         state: ProcessState = "exited" if supervised.exit() else "running"
-        excerpt = supervised.read(start, limit)
-        return OutputView(*excerpt._replace(text=vault.scrubber.text(excerpt.text)), state)
+        vault.read_declared(self._runtime.settings.secrets_dir)
+        return OutputView(*supervised.read(start, limit, vault.scrubber), state)
 
     def stop(self, process_id: str, *, lost: bool = False, **guards: Unpack[Guards]) -> Receipt:
         """Ends the process with all that it has started. The receipt is applied once it has exited.

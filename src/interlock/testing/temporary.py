@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..core.processes import Process
 from ..core.records import FOR_PEOPLE, Lease, Wait
 from ..engine.attempt import Attempt
 from ..engine.wait_path import Duration
@@ -39,7 +40,7 @@ class TemporaryRuntime(Runtime):
         self.path = Path(self._folder.name, "interlock.db")
         """The store, for a second runtime or the command line."""
         try:
-            super().__init__(self.path, host=self.clock, **(_DEFAULTS | options))
+            super().__init__(self.path, host=self.clock, **{**_DEFAULTS, "files_dir": self._folder.name, **options})
         except BaseException:
             self._folder.cleanup()
             raise
@@ -120,7 +121,9 @@ class TemporaryRuntime(Runtime):
 
     def _what_runs(self) -> str:
         flights = [flight for each in tuple(self.work().attempts.values()) for flight in tuple(each.scheduler.flights)]
-        names = ", ".join(sorted({f"{flight.effect.name}()" for flight in flights})) or "The program's own code"
+        running = {f"{flight.effect.name}()" for flight in flights}
+        running |= {f"Process {each.id}" for each in self.journal.read(_awaited)}
+        names = ", ".join(sorted(running)) or "The program's own code"
         return f"{names} is still running. To move the time past a running call, use runtime.clock.jump()."
 
 
@@ -133,10 +136,15 @@ def _due_if_at_rest(db: Reader, worker: Worker) -> float | None:
         return None
     if any(worker.journal.store.is_dead(lease.id) for lease in db.all(Lease, "leases_held", worker=worker.id)):
         return None
-    if db.rows("executions_past_lease", worker=worker.id, now=0) or work:
+    if db.rows("executions_past_lease", worker=worker.id, now=0) or work or _awaited(db):
         return None
     due: float = min([work.next_due, *(attempt.scheduler.next_due for attempt in attempts.values())])
     return due if due > db.now and attempts == worker.attempts else None
+
+
+def _awaited(db: Reader) -> list[Process]:
+    """They take real time, like running calls."""
+    return db.all(Process, "processes_awaited", now=db.now)
 
 
 def _only_asks(db: Reader, attempt: Attempt) -> bool:

@@ -10,7 +10,7 @@ import msgspec
 
 from ..core.contracts import Applied, NotApplied
 from ..core.errors import Denied, InterlockError, InvalidArguments, NotFound, NotPerformed
-from ..core.processes import Process, Update
+from ..core.processes import Process, ProcessKind, Update
 from ..core.records import Effect, Wait
 from ..engine import process_changes
 from ..engine.calls import Call, Terms
@@ -18,6 +18,7 @@ from ..engine.decorators import capability
 from ..engine.operations import Operation
 from ..engine.process_watch import STOP_SECONDS
 from ..engine.wait_path import seconds
+from ..evidence.effects import contract_of
 from ..journal.change import Change
 from ..machine import sandbox
 from ..settings import Settings
@@ -42,10 +43,10 @@ class _Confined(Operation[P, R]):
     def prepare(self, attempt: "Attempt", *arguments: Any, **options: Any) -> Call:
         call, settings = super().prepare(attempt, *arguments, **options), attempt.worker.settings
         if not call.invalid:
-            call.invalid = _objection(settings, **call.arguments)
-            network = call.arguments["network"]
+            why_none, network = sandbox.why_none(settings), call.arguments["network"]
+            call.invalid = _objection(settings, why_none, **call.arguments)
             asks = network and settings.command_network == "ask"
-            call.terms = _terms(sandbox.why_none(settings) is None, network, asks)
+            call.terms = _terms(why_none is None, network, asks)
         return call
 
 
@@ -68,7 +69,7 @@ def _terms(sandboxed: bool, network: bool, asks: bool) -> Terms:
 
 
 def _objection(
-    settings: Settings, command: str, background: bool, network: bool, timeout: float | None
+    settings: Settings, why_none: str | None, command: str, background: bool, network: bool, timeout: float | None
 ) -> InterlockError | None:
     longest = math.inf if background else _LONGEST_FOREGROUND_SECONDS
     if not command.strip() or "\0" in command or len(command.encode()) > _MAX_COMMAND_BYTES:
@@ -82,8 +83,8 @@ def _objection(
         return Denied("Commands run on Linux and macOS only. On Windows, run the worker in WSL.")
     if network and settings.command_network == "never":
         return Denied("Commands get no network here: the `command_network` setting is never.")
-    if (settings.sandbox == "required" or settings.command_network == "never") and (why := sandbox.why_none(settings)):
-        return Denied(f"The command was not run. The settings require a sandbox, and there is none. {why}")
+    if (settings.sandbox == "required" or settings.command_network == "never") and why_none:
+        return Denied(f"The command was not run. The settings require a sandbox, and there is none. {why_none}")
     return None
 
 
@@ -108,23 +109,35 @@ def run_command(
     seconds: by default 300, and none in the background.
     """
     here = Managing()
-    if (process := here.earlier()) is None:
-        why_none = sandbox.why_none(here.settings)
-        limit = timeout or (None if background else FOREGROUND_SECONDS)
-        process = here.start(
-            command,
-            sandbox.launch_for(
-                command, here.workspace.root, here.folders.private, here.settings, network=network, timeout=limit
-            ),
-            kind="background" if background else "foreground",
-            network=network or why_none is not None,
-        )
+    process = here.earlier() or _start(here, command, background, network, timeout)
     if not background and (process := here.await_exit(process, math.inf)).reason == "lost":
         raise ChildProcessError(
             f"Process {process.id} was started, and its supervisor or its machine went down before it had finished. "
             f"`interlock logs {process.id}` shows how far it got."
         )
     return here.result(process)
+
+
+def _start(here: Managing, command: str, background: bool, network: bool, timeout: float | None) -> Process:
+    """The sandbox may have gone since the gate decided on the call."""
+    why_none = sandbox.why_none(here.settings)
+    if objection := _objection(here.settings, why_none, command, background, network, timeout):
+        raise NotPerformed(str(objection))
+    if why_none and here.attempt.read(lambda reader: contract_of(reader, here.flight.effect)).target == "sandbox":
+        raise NotPerformed(
+            f"The command was not run. It was allowed for the sandbox, and there is none now. {why_none}"
+        )
+    launch = sandbox.launch_for(
+        command,
+        here.workspace.root,
+        here.folders.private,
+        here.settings,
+        sandboxed=why_none is None,
+        network=network,
+        timeout=timeout or (None if background else FOREGROUND_SECONDS),
+    )
+    kind: ProcessKind = "background" if background else "foreground"
+    return here.start(command, launch, kind=kind, network=network or why_none is not None)
 
 
 @run_command.reconciler

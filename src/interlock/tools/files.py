@@ -1,7 +1,6 @@
 """Files in the conversation's workspace."""
 
 import contextlib
-import fnmatch
 import os
 import stat
 import threading
@@ -15,9 +14,11 @@ from typing import BinaryIO, Literal
 import regex
 
 from ..core.contracts import Applied, NotApplied
+from ..core.scrubbing import Scrubber
 from ..core.text import shorten, storable
 from ..engine.decorators import capability
 from ..machine.workspace import Workspace, WorkspaceError, open_regular
+from .patterns import compiled_expression, path_matches
 from .surroundings import Surroundings
 
 PROVIDER = "workspace"
@@ -76,11 +77,14 @@ def read_file(path: str, first_line: int = 1, max_lines: int = 2000) -> FileText
     """Reads a text file in the workspace. Of a long one it gives a part, and says where to go on."""
     if first_line < 1 or max_lines < 1:
         raise WorkspaceError("first_line and max_lines count from 1.")
-    lines = _lines(_text_of(Surroundings().workspace, path).removeprefix("\ufeff"))
+    here = Surroundings()
+    lines = _lines(_text_of(here.workspace, path).removeprefix("\ufeff"))
     taken, room, note = list[str](), _MAX_READ_CHARACTERS, ""
     for line in lines[first_line - 1 : first_line - 1 + max_lines]:
         if len(line) > room and taken:
             break
+        if len(line) > room:
+            line = here.flight.scrubber.text(line)  # A secret that is cut in two would not be found.
         if len(line) > room:
             note = f"Line {first_line} is cut after {room:,} of its {len(line):,} characters. "
         taken.append(line[:room])
@@ -148,13 +152,12 @@ def search_files(expression: str, path: str = ".", pattern: str = "*", limit: in
 
     `pattern`, such as *.py, picks the files. Start the expression with (?i) to ignore case.
     """
-    try:
-        compiled = regex.compile(expression)
-    except (regex.error, RecursionError, OverflowError) as error:
-        raise WorkspaceError(f"That is no regular expression: {error}.") from None
+    here, compiled = Surroundings(), compiled_expression(expression)
     found, too_large, deadline = list[Match](), 0, time.monotonic() + _SEARCH_SECONDS
     try:
-        for place, file in _files(Surroundings().workspace, path, pattern):
+        for place, file in _files(here.workspace, path, pattern):
+            if time.monotonic() >= deadline:
+                raise TimeoutError
             data = file.read(_MAX_FILE_BYTES + 1)
             too_large += len(data) > _MAX_FILE_BYTES
             for number, line in enumerate(() if b"\0" in data else _lines(data.decode("utf-8-sig", "replace")), 1):
@@ -163,12 +166,18 @@ def search_files(expression: str, path: str = ".", pattern: str = "*", limit: in
                 if hit := compiled.search(line := line.rstrip("\r\n"), timeout=left):
                     if len(found) >= min(limit, _MAX_LISTED):
                         return Matches(found, "There are more. Narrow the search, or raise the limit.")
-                    around = line[max(0, hit.start() - _MAX_LINE_SHOWN // 2) :] if len(line) > _MAX_LINE_SHOWN else line
-                    found.append(Match(storable(str(place)), number, shorten(around, _MAX_LINE_SHOWN)))
+                    found.append(Match(storable(str(place)), number, _around(line, hit.start(), here.flight.scrubber)))
     except TimeoutError:
         return Matches(found, f"The search was given up after {_SEARCH_SECONDS:g} seconds. Narrow or simplify it.")
     note = f"Files that were searched only in their first {_MAX_FILE_BYTES:,} bytes: {too_large}."
     return Matches(found, note if too_large else None)
+
+
+def _around(line: str, at: int, scrubber: Scrubber) -> str:
+    """It is scrubbed first, since a secret that is cut in two would not be found."""
+    if len(clean := scrubber.text(line)) <= _MAX_LINE_SHOWN:
+        return clean
+    return shorten(clean[max(0, len(scrubber.text(line[:at])) - _MAX_LINE_SHOWN // 2) :], _MAX_LINE_SHOWN)
 
 
 def _files(workspace: Workspace, path: str, pattern: str) -> Iterator[tuple[PurePath, BinaryIO]]:
@@ -186,10 +195,11 @@ def _files(workspace: Workspace, path: str, pattern: str) -> Iterator[tuple[Pure
 
 
 def _walk(workspace: Workspace, path: str, pattern: str | None, *, deep: bool) -> Iterator[tuple[PurePath, str, int]]:
-    top, pattern = workspace.locate(path), (pattern or "*").replace("**/", "*")
+    top = workspace.locate(path)
     for here, folders, files, folder in workspace.walk(path):
+        below = here.relative_to(top).parts
         for name in files if deep else [*folders, *files]:
-            if fnmatch.fnmatchcase(str((here / name).relative_to(top)) if "/" in pattern else name, pattern):
+            if path_matches((*below, name), pattern or "*"):
                 yield here / name, name, folder
         folders[:] = [each for each in folders if deep and each not in _PASSED_OVER]
 

@@ -155,7 +155,7 @@ class Managing(Surroundings):
 
     def result(self, process: Process, start: int | None = None, limit: int = SHOWN_BYTES) -> ProcessResult:
         supervised = Supervised(self.folder, process.id)
-        excerpt = supervised.read(start, limit)
+        excerpt = supervised.read(start, limit, self.flight.scrubber)
         note = " ".join(self._notes(process, supervised, excerpt, start or 0)) or None
         return ProcessResult(
             id=process.id,

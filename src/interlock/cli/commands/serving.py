@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Annotated, Any
 
@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from ...core.errors import SettingsError, UsageError
 from ...core.records import Execution
-from ...engine.programs import Program, registry
+from ...engine.programs import Program
 from ...governance.access import TOKEN_PREFIX
 from ...governance.policy_file import in_force
 from ...runtime import Runtime
@@ -52,10 +52,8 @@ def serve(
     cli.advice.app = apps[0] if apps else ""
     programs = offered([load_app(split_target(app)[0]) for app in apps or ()])
     if model is not None:
-        if "assistant" in programs or "assistant" in registry:
-            raise UsageError("The application has a program named assistant. Rename it, or leave out --model.")
-        programs["assistant"] = ready_assistant(cli, model, can_restart=True)
-    run_server(cli, programs, host, port, url, apps=apps or [])
+        programs["assistant"] = ready_assistant(cli, model, can_restart=True, beside=programs)
+    run_server(cli, programs, host, port, url, check=update_check(apps or (), model))
 
 
 def run_server(
@@ -65,16 +63,15 @@ def run_server(
     port: int,
     url: str | None = None,
     announced: Callable[[str | None], None] = lambda link: None,
-    apps: Sequence[str] | None = None,
+    check: list[str] | None = None,
 ) -> None:
-    """Until Ctrl-C or SIGTERM. With the `apps` that it was started with, it can update itself."""
+    """Until Ctrl-C or SIGTERM. With a `check` of new code, it can update itself."""
     from ...server.service import Service
     from ...server.serving import listen, serving
 
     address, ended = listen(host, port, url), deque[Execution]()
     with address.listener, Runtime(cli.named_db, worker=False, token=False, source="cli") as runtime:
         service = Service(runtime, programs)
-        check = None if apps is None else update_check(apps)
         with working(runtime, cli.err, observer=ended.append, update_check=check) as stop, serving(service, address):
             worker = runtime.work()
             cli.err.line((f"Serving {', '.join(programs) or 'the store'} in {cli.db}. Ctrl-C stops.", "dim"))

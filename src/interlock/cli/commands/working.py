@@ -109,7 +109,7 @@ def worker(
         cli.report({"reason": "checked"}, lambda: [text("It loads.")])
         return
     ended = deque[Execution]()
-    options = {"observer": ended.append, "update_check": update_check(apps or ())}
+    options = {"observer": ended.append, "update_check": update_check(apps or (), model)}
     with cli.local_runtime(create=True) as runtime, working(runtime, cli.err, **options) as stop:
         named = [name for name, each in registry.items() if each.kind != "call" and each is not app_call]
         programs = ", ".join(named) or ("earlier executions" if apps else "plugins' calls")

@@ -9,6 +9,12 @@ order by started_at, id
 select * from processes indexed by processes_by_execution
 where execution_id in (select value from json_each(:ids)) and state = 'running' order by started_at, id
 
+-- name: processes_awaited
+select * from processes indexed by processes_running where state = 'running' and exists (
+    select 1 from waits where target = processes.id and waits.state = 'open' and (due_at is null or due_at > :now)
+        and exists (select 1 from executions where executions.id = waits.execution_id and status = 'waiting')
+)
+
 -- name: process_of_effect
 select * from processes indexed by processes_by_execution
 where execution_id = :execution and effect_id = :effect and command_seq > (
