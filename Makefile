@@ -5,8 +5,9 @@ CONSOLE := src/interlock/server/static/index.html
 PACKAGES := console/node_modules/.installed-lock.json
 MCP_PACKAGES := tests/support/official/node_modules/.installed-lock.json
 NODE_22 := .cache/node-22
+TEMPORAL := .cache/temporal
 
-.PHONY: demo demo-console console test lint bench simulate test-local-model lock programs node-22
+.PHONY: demo demo-console console test lint bench simulate test-local-model lock programs node-22 temporal chaos
 
 demo: $(READY)
 	$(BIN)/interlock demo
@@ -16,7 +17,7 @@ demo-console: $(READY) console
 
 console: $(CONSOLE)
 
-test: $(READY) $(MCP_PACKAGES) node-22 programs console
+test: $(READY) $(MCP_PACKAGES) node-22 temporal programs console
 	$(BIN)/pytest -n auto
 
 lint: $(READY) $(PACKAGES)
@@ -31,6 +32,9 @@ bench: $(READY) $(CONSOLE) programs
 
 simulate: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m simulator --seeds $(or $(SEEDS),10000)
+
+chaos: $(READY) temporal programs
+	$(BIN)/pytest -m opt_in -s --timeout 1800 tests/providers
 
 test-local-model: $(READY)
 	$(BIN)/pytest -m opt_in -s --timeout 1800 tests/local_model
@@ -57,6 +61,11 @@ node-22:
 			echo "The MCP conformance suite needs Node.js 22 or later. Put that on the PATH, or micromamba to fetch it."; \
 			exit 1; }; \
 		rm -rf $(NODE_22) && micromamba create -qy -p "$(CURDIR)/$(NODE_22)" --override-channels -c conda-forge nodejs=22; }
+
+# Without the program and without micromamba, the tests have Temporal's SDK download it.
+temporal:
+	@command -v temporal >/dev/null || test -x $(TEMPORAL)/bin/temporal || ! command -v micromamba >/dev/null || { \
+		rm -rf $(TEMPORAL) && micromamba create -qy -p "$(CURDIR)/$(TEMPORAL)" --override-channels -c conda-forge temporalio-cli; }
 
 $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Interlock needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -51,6 +51,9 @@ class Settings(msgspec.Struct, frozen=True):
     max_recoveries: Annotated[int, Meta(ge=0)] = 5
     concurrency: Count = 256
     queues: dict[str, Count] = {}
+    provider: str = "local"
+    providers: dict[str, str] = {}
+    temporal_secret: str | None = None
     code: Literal["keep", "latest"] = "keep"
     when_busy: Literal["queue", "steer", "refuse"] = "queue"
     telemetry: bool = True
@@ -160,7 +163,7 @@ def _checked(name: str, value: Any, origin: str) -> Any:
             each = "route, such as [routes.shop]" if name == "routes" else "channel, such as [notify.approvers]"
             raise SettingsError(f"{origin} takes a table for each {each}.") from None
     try:
-        if name in ("queues", "oidc") and isinstance(value, str):
+        if name in ("queues", "providers", "oidc") and isinstance(value, str):
             value = msgspec.json.decode(value)
         elif get_origin(_TYPES[name]) is list and isinstance(value, str):
             value = [each.strip() for each in value.split(",") if each.strip()]

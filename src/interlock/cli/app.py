@@ -64,6 +64,7 @@ _PANELS: dict[str, list[Callable[..., Any] | Group]] = {
         controlling.fork,
         controlling.code,
         controlling.budget,
+        controlling.move,
     ],
     "Processes": [processes.ps, processes.logs, processes.stop],
     "Govern": [governing.POLICY, governing.GRANTS, plugins.GROUP, routes.GROUP, triggers.TRIGGERS, triggers.CHANNELS],

@@ -37,7 +37,8 @@ _SUBJECTS = {
     "resolve": "effects",
     "stop": "processes",
     **dict.fromkeys(
-        ("pause", "continue", "step", "cancel", "steer", "signal", "code", "budget", "fork", "retry"), "executions"
+        ("pause", "continue", "step", "cancel", "steer", "signal", "code", "budget", "fork", "retry", "move"),
+        "executions",
     ),
 }
 

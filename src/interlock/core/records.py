@@ -20,6 +20,7 @@ WaitKind = Literal[
 ]
 WaitState = Literal["open", "answered", "rejected", "expired", "closed"]
 Verdict = Literal["allow", "ask", "takeover", "deny"]
+ProviderName = Literal["local", "temporal"]
 ReceiptState = Literal["accepted", "applied", "rejected"]
 
 DEFAULT_TENANT = "default"
@@ -114,6 +115,11 @@ class Execution(Record, frozen=True):
     used_cost: float = 0.0
     used_active_seconds: float = 0.0
     used_waiting_seconds: float = 0.0
+    provider: ProviderName | None = None
+    """Set once one has had it."""
+    handed_for: float | None = None
+    handed_until: float | None = None
+    """Its provider was told of that `wake_at`, and is told again if it has brought no attempt by this time."""
 
 
 class Event(Record, frozen=True):

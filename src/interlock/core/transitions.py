@@ -67,6 +67,8 @@ def possible_commands(execution: Execution, *, live_descendants: bool, unsettled
         commands.insert(0, "pause")  # Withdraws the intent to resume.
     if execution.status in TERMINAL and live_descendants:
         commands.append("cancel")
+    if execution.provider == "temporal" and not execution.attempt_id and execution.wake_at is not None:
+        commands.append("move")
     if unsettled_writes:
         commands = [command for command in commands if command not in ("fork", "retry")]
     return commands

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..core.records import DEFAULT_TENANT, Execution
+from ..core.records import DEFAULT_TENANT, Execution, ProviderName
 from ..core.tenants import Tenant
 from ..core.values import dump
 from ..journal.change import Change, Transaction
@@ -45,21 +45,25 @@ class Work(NamedTuple):
 
 
 class Claims:
-    def __init__(self, worker: "Worker", conversation: str | None) -> None:
+    """The local provider: each worker claims for itself."""
+
+    def __init__(self, worker: "Worker", conversation: str | None, provider: ProviderName = "local") -> None:
+        self._provider = provider
         self.next_due = math.inf
         """When to look again, even if nothing is committed."""
         self._was_full = False
         self._is_shared = False
         self._waiting: frozenset[str] | None = None
         self._worker = worker
-        self._conversation = conversation
+        self.conversation = conversation
 
     def runnable(self) -> dict[str, Any]:
         programs = self._worker.programs
         return {
             "programs": dump(list(programs)).decode(),
             "modules": dump(revisions.loaded_modules(programs)).decode(),
-            "conversation": self._conversation,
+            "conversation": self.conversation,
+            "has_temporal": len(self._worker.providers) > 1,
         }
 
     @property
@@ -78,7 +82,8 @@ class Claims:
         others_wait = self._waiting is not None and execution.tenant not in self._waiting and bool(self._waiting)
         return (
             (execution.head_seq, execution.status, execution.reason) == (0, "queued", None)
-            and self._conversation in (None, execution.conversation_id)
+            and self.conversation in (None, execution.conversation_id)
+            and self._worker.routing.of(execution) == "local"
             and execution.queue not in self._worker.settings.queues
             and (not self._was_full or (others_wait and self._is_light(execution.tenant)))
             and self._room() >= 0
@@ -159,7 +164,13 @@ class Claims:
                 room |= {execution.queue: room[execution.queue] - 1} if execution.queue in room else {}
         for suspect in [execution for execution in due if execution.recoveries >= _SUSPECT_AFTER][1:]:
             due.remove(suspect)
-        return _each_free(tx, due[:most], lambda change: lifecycle.claim(change, self._worker.id, tx.new_id()))
+        return _each_free(tx, due[:most], self._take_on)
+
+    def _take_on(self, change: Change) -> None:
+        lifecycle.claim(change, self._worker.id, change.tx.new_id())
+
+    def drain(self) -> None:
+        """It takes only when it is asked to."""
 
     def _due(self, tx: Transaction, lanes: list[Lane], most: int, room_in_queues: dict[str, int]) -> list[Execution]:
         """One tenant's, by priority and age."""
@@ -194,7 +205,8 @@ class Claims:
             attempt.execution.recoveries >= _SUSPECT_AFTER and db.now - attempt.started_at < _TRIAL_SECONDS
             for attempt in tuple(self._worker.attempts.values())
         )
-        return {"now": db.now, "max_recoveries": _SUSPECT_AFTER - 1 if on_trial else None, **self.runnable()}
+        limits = {"now": db.now, "max_recoveries": _SUSPECT_AFTER - 1 if on_trial else None}
+        return limits | self.runnable() | self._worker.routing.parameters(self._provider)
 
     def _room(self) -> int:
         return self._worker.settings.concurrency - self._worker.load

@@ -33,6 +33,7 @@ _HANDLERS: dict[str, tuple[type[Execution | Wait | Effect | Process], _Handler]]
     "steer": (Execution, controls.steer),
     "signal": (Execution, controls.signal),
     "code": (Execution, controls.choose_code),
+    "move": (Execution, controls.move),
     "budget": (Execution, budgets.set_limits),
     "fork": (Execution, forks.fork),
     "retry": (Execution, forks.retry),

@@ -115,3 +115,10 @@ def choose_code(handling: Handling, execution: Execution) -> Command:
     change.control(code=mode)
     wake(change, "continue", None)
     return conclude_command(change, command)
+
+
+def move(handling: Handling, execution: Execution) -> Command:
+    """Whatever its provider delivers after this finds nothing to claim."""
+    command = handling.accept()
+    handling.change.control(provider="local", handed_for=None, handed_until=None)
+    return conclude_command(handling.change, command)

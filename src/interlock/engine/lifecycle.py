@@ -1,6 +1,7 @@
 """An execution's changes of status, from its claim to its end, inside a transaction."""
 
 import socket
+from typing import Any
 
 from ..core.errors import ExecutionFailed
 from ..core.failures import Failure, decode_failure, describe
@@ -25,6 +26,9 @@ def claim(change: Change, worker_id: str, attempt_id: str) -> None:
     inspecting = execution.status == "paused" or execution.status in TERMINAL
     timed = execution.status == "waiting"
     change.update(attempt_id=change.attempt_id, worker_id=worker_id, generation=execution.generation + 1, wake_at=None)
+    if execution.provider is None or execution.handed_until:
+        change.update(provider=execution.provider or "local", handed_for=None, handed_until=None)
+    elsewhere: dict[str, Any] = {} if change.execution.provider == "local" else {"provider": execution.provider}
     change.emit(
         "attempt_started",
         cause="recovery" if inspecting else "timer" if timed else execution.cause,
@@ -34,6 +38,7 @@ def claim(change: Change, worker_id: str, attempt_id: str) -> None:
         worker=worker_id,
         host=HOST,
         inspecting=inspecting,
+        **elsewhere,
     )
     if not inspecting:
         change.move("running")

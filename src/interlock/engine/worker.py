@@ -29,6 +29,7 @@ from .leases import Leases
 from .pins import Pins
 from .process_watch import ProcessWatch
 from .programs import Program, registry
+from .providers import Provider, Routing
 from .updates import Updates
 
 _log = logging.getLogger("interlock")
@@ -78,7 +79,9 @@ class Worker:
         self.closers: list[Callable[[], None]] = []
         """For what lives as long as the worker does."""
         self.chores: list[Chore] = []
+        self.routing = Routing()
         self.claims = Claims(self, conversation)
+        self.providers: list[Provider] = [self.claims]
         self.processes = ProcessWatch(journal, self.folders, "worker")
         self.updates = Updates(self)
         self._running_here: list[tuple[Process, Supervised]] | None = None
@@ -113,6 +116,8 @@ class Worker:
     def stop(self, grace_seconds: float) -> None:
         """Admits nothing more, lets running calls finish for a while, and hands the rest to the next worker."""
         self._stop_by = min(self._stop_by or math.inf, self.host.now() + grace_seconds)
+        for provider in self.providers:
+            provider.drain()
         self.wake()
         while not self.stopped:
             if self.host.now() >= self._stop_by:
@@ -167,6 +172,24 @@ class Worker:
             # The supervisor passes over an arrival, and counts it as load. If that mattered, it must look again.
             if begun is None or begun.id not in self.attempts or self.claims.found_no_room:
                 self.journal.notify()
+
+    def begin_claimed(self, find: Callable[[Transaction], Change | None]) -> Attempt | None:
+        """Claims the execution that a provider has brought, if `find` says that it may run and there is room."""
+        self._arriving.add(attempt_id := self.host.new_id())
+
+        def claim(tx: Transaction) -> Change | None:
+            has_room = self._stop_by is None and not self.error and self.load <= self.settings.concurrency
+            if change := find(tx) if has_room else None:
+                lifecycle.claim(change, self.id, attempt_id)
+            return change
+
+        try:
+            change = self.journal.write(claim, "worker", notify=False)
+            return self._begin(change.execution) if change else None
+        finally:
+            self._arriving.discard(attempt_id)
+            if attempt_id not in self.attempts:  # A claim that could not be confirmed must be let go.
+                self.wake()
 
     def _begin(self, execution: Execution, input_body: bytes | None = None, spawn: Spawn | None = None) -> Attempt:
         attempt = Attempt(self, execution, input_body)
@@ -245,6 +268,10 @@ class Worker:
     def load(self) -> int:
         return len(self._arriving) + len(self.attempts)  # In this order, in which an attempt passes through them.
 
+    @property
+    def _next_due(self) -> float:
+        return min(provider.next_due for provider in self.providers)
+
     def _report_stopped(self) -> None:
         self.stopped = True
         self._done.set()
@@ -257,7 +284,7 @@ class Worker:
             self._stale = True
             self._signal.wait(self.host.poll_seconds)
         else:
-            until_due = 0.0 if self._untold else self.claims.next_due - self.host.now()
+            until_due = 0.0 if self._untold else self._next_due - self.host.now()
             rest = self.host.poll_seconds * (1 if self.attempts else 2)  # Waking up is all that an idle worker costs.
             self._signal.wait(max(0.001, min(rest, until_due)))
 
@@ -287,12 +314,13 @@ class Worker:
         for chore in self.chores if self._stop_by is None else ():
             chore.attend(now)
         seen = (self.journal.store.changes(), len(self.programs))
-        if self._stale or seen != self._seen or now >= self.claims.next_due:
+        if self._stale or seen != self._seen or now >= self._next_due:
             self._stale, self._seen = False, seen
             self._untold, self._running_here = self._untold or 1, None
-            self.claims.next_due = math.inf
-            for execution in self.claims.take() if self._stop_by is None else ():
-                self._begin(execution)
+            for provider in self.providers:
+                provider.next_due = math.inf
+                for execution in provider.take() if self._stop_by is None else ():
+                    self._begin(execution)
         if self.processes.is_time_to_look():
             with contextlib.suppress(OSError):  # Out of descriptors or of disk, say. The next look makes up for it.
                 self._watch_processes()

@@ -17,7 +17,9 @@ from .revisions import code_difference, not_retained
 from .usage import BudgetView, tree_budget
 from .waits import WaitView, wait_view
 
-CommandKind = Literal["pause", "continue", "step", "cancel", "steer", "signal", "code", "budget", "fork", "retry"]
+CommandKind = Literal[
+    "pause", "continue", "step", "cancel", "steer", "signal", "code", "budget", "fork", "retry", "move"
+]
 
 _CONTINUE = "`interlock continue {id}` resumes it."
 _WORKER_GONE = (
@@ -212,6 +214,11 @@ def _explain(reader: Reader, execution: Execution, below: list[Execution], failu
             return "It is cancelled once its worker confirms, or is found to be gone."
     if execution.reason is None and execution.module.startswith(PROXIED):
         return "It waits for the `interlock mcp` that took the call. If that has stopped, start its client again."
+    if execution.reason is None and execution.provider == "temporal":
+        return (
+            "It waits for Temporal to bring it to a worker that has its code. If Temporal is gone, "
+            f"`interlock move {execution.id}` gives it to the local workers."
+        )
     if execution.reason is None:
         return "It waits for a worker that has its code. `interlock worker APP.py` starts one."
     advice = _EXPLANATIONS.get(execution.reason, f"Once that is fixed, {_CONTINUE}").format(id=execution.id)

@@ -52,6 +52,10 @@ class Controlling(ABC):
         """Changes limits of the whole tree. None lifts one."""
         return self._command("budget", guards, **limits)
 
+    def move(self, **guards: Unpack[Guards]) -> Receipt:
+        """Takes it from Temporal, for good, and gives it to the local workers."""
+        return self._command("move", guards)
+
     def fork(
         self,
         *,

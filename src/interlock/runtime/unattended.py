@@ -1,7 +1,10 @@
-"""Gives a worker its triggers and its outbox."""
+"""Gives a worker its providers, its triggers and its outbox."""
 
+from ..core.errors import SettingsError
+from ..engine.providers import Provider
 from ..engine.worker import Worker
 from ..notices.terms import channels_of
+from ..temporal.address import Address, routing_of
 from ..triggers import LarkChat
 from ..triggers.keeping import Timekeeper
 from ..triggers.trigger import declared
@@ -9,6 +12,9 @@ from ..triggers.trigger import declared
 
 def equip(worker: Worker, *, fires: bool) -> None:
     """Before it starts, so that a mistake or a missing secret stops it, and no wait opens ahead of its channels."""
+    worker.routing, address = routing_of(worker.settings)
+    if address:
+        worker.providers.append(_temporal(worker, address))
     channels = channels_of(worker.settings)
     chats = {each.channel: each.replies for each in declared.values() if fires and isinstance(each, LarkChat)}
     if channels or chats:
@@ -21,3 +27,14 @@ def equip(worker: Worker, *, fires: bool) -> None:
     if fires:
         worker.chores.append(keeper := Timekeeper(worker))
         keeper.announce()
+
+
+def _temporal(worker: Worker, address: Address) -> Provider:
+    try:
+        from ..temporal.provider import Temporal
+    except ImportError as error:
+        raise SettingsError(
+            f"Temporal needs the `temporal` extra ({error}). Install Interlock again from its folder or git URL with "
+            'that extra, as in `pip install "./interlock[temporal]"`.'
+        ) from None
+    return Temporal(worker, address)

@@ -27,6 +27,10 @@ class Stuck(AssertionError):
     """An execution cannot go on, and the test has nothing more to give it."""
 
 
+_ALONE: dict[str, Any] = {"provider": "local", "providers": {}, "notify": {}}
+"""Whatever the settings say, a test reaches no Temporal server and notifies nobody."""
+
+
 class TemporaryRuntime(Runtime):
     """A `Runtime` on a store of its own, which is deleted when it closes, and on a fake clock.
 
@@ -40,7 +44,9 @@ class TemporaryRuntime(Runtime):
         self.path = Path(self._folder.name, "interlock.db")
         """The store, for a second runtime or the command line."""
         try:
-            super().__init__(self.path, host=self.clock, **{**_DEFAULTS, "files_dir": self._folder.name, **options})
+            super().__init__(
+                self.path, host=self.clock, **{**_DEFAULTS, **_ALONE, "files_dir": self._folder.name, **options}
+            )
         except BaseException:
             self._folder.cleanup()
             raise

@@ -11,7 +11,7 @@ import msgspec
 from ..core.contracts import Applied, NotApplied
 from ..core.errors import Denied, InterlockError, InvalidArguments, NotFound, NotPerformed
 from ..core.processes import Process, ProcessKind, Update
-from ..core.records import Effect, Wait
+from ..core.records import DEFAULT_TENANT, Effect, Wait
 from ..engine import process_changes
 from ..engine.calls import Call, Terms
 from ..engine.decorators import capability
@@ -45,6 +45,8 @@ class _Confined(Operation[P, R]):
         if not call.invalid:
             why_none, network = sandbox.why_none(settings), call.arguments["network"]
             call.invalid = _objection(settings, why_none, **call.arguments)
+            if why_none and attempt.execution.tenant != DEFAULT_TENANT:
+                call.invalid = Denied(f"A tenant's commands run only in a sandbox, and there is none. {why_none}")
             asks = network and settings.command_network == "ask"
             call.terms = _terms(why_none is None, network, asks)
         return call

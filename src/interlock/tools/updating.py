@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..core.errors import NotPerformed
 from ..core.processes import Process
+from ..core.records import DEFAULT_TENANT
 from ..engine.decorators import capability
 from ..engine.updates import record_update
 from ..journal.change import Change
@@ -33,6 +34,8 @@ def update_worker(reason: str) -> ProcessResult:
     if process := here.earlier():
         return here.result(process)
     worker, command = here.attempt.worker, here.settings.update_command
+    if here.execution.tenant != DEFAULT_TENANT:
+        raise NotPerformed("Nothing was updated: the worker is the organization's, and no tenant may update it.")
     if not command:
         raise NotPerformed("Nothing was updated: this worker has no `update_command` setting.")
     if worker.updates.check is None:

@@ -94,6 +94,13 @@ def code(
     return _send(cli, execution, lambda it: it.use_code(choice, **guards))
 
 
+def move(
+    cli: Invocation, execution: ExecutionId, command_id: CommandId = None, expected_version: ExpectedVersion = None
+) -> Exit:
+    """Take an execution that waits for Temporal, and give it to the local workers."""
+    return _send(cli, execution, lambda it: it.move(command_id=command_id, expected_version=expected_version))
+
+
 def retry(
     cli: Invocation,
     execution: ExecutionId,

@@ -93,8 +93,22 @@ where tenant = :tenant and queue = :queue and priority = :priority and {claimabl
 order by wake_at, rowid limit :limit /* postgres: for update skip locked */
 
 -- name: claimable
-wake_at <= :now and attempt_id is null and resume_seq is null and {runnable}
+{due_here} and (handed_until is null or handed_until <= :now or handed_for != wake_at)
+
+-- name: due_here
+wake_at <= :now and attempt_id is null and resume_seq is null and {runnable} and {provided}
 and (recoveries <= :max_recoveries or :max_recoveries is null)
+
+-- name: provided
+case when provider is null then (queue in (select value from json_each(:unusual_queues))) != :is_usual
+else provider = :provider end
+
+-- name: execution_due
+select * from executions where id = :id and {due_here}
+
+-- name: handovers_outstanding
+select count(*) from executions indexed by executions_handed
+where handed_until is not null and handed_until > :now and handed_for = wake_at and {due_here}
 
 -- name: queue_loads
 select queue, count(*) from executions
@@ -126,6 +140,7 @@ limit 1
 (
     (program in (select value from json_each(:programs)) or module in (select value from json_each(:modules)))
     and (conversation_id = :conversation or :conversation is null)
+    and (provider is null or provider = 'local' or :has_temporal)
 )
 
 -- name: tree_usage

@@ -111,6 +111,12 @@ def set_budget(runtime: Runtime, execution_id: str, body: BudgetChange) -> Recei
     return runtime.handle(execution_id).set_budget(**asdict(body))
 
 
+@routes.post("/executions/{execution_id}/move")
+def move(runtime: Runtime, execution_id: str, body: Command) -> Receipt:
+    """Takes it from Temporal, for good, and gives it to the local workers."""
+    return runtime.handle(execution_id).move(**asdict(body))
+
+
 @routes.post("/executions/{execution_id}/retry")
 def retry(runtime: Runtime, execution_id: str, body: Retrying) -> Receipt:
     """A new execution from just before the failure. A refusal lists the writes that could happen again."""

@@ -103,6 +103,9 @@ create table executions (
     used_cost float8 not null,
     used_active_seconds float8 not null,
     used_waiting_seconds float8 not null,
+    provider label,
+    handed_for float8,
+    handed_until float8,
     rowid bigint generated always as identity,
     constraint references_are_in_the_past check (greatest(checkpoint, attempt_seq) <= head_seq)
 ) with (fillfactor = 70);
@@ -120,6 +123,7 @@ create index executions_first_turns on executions (conversation_id) where messag
 create index executions_by_worker on executions (worker_id) where worker_id is not null;
 create index executions_by_wake on executions (wake_at) where wake_at is not null;
 create index executions_by_lane on executions (tenant, queue, priority, wake_at) where wake_at is not null;
+create index executions_handed on executions (handed_until) where handed_until is not null;
 create index executions_to_resume on executions (id) where resume_seq is not null;
 
 create function check_execution() returns trigger language plpgsql as $$

@@ -84,6 +84,9 @@ create table executions (
     used_cost real not null,
     used_active_seconds real not null,
     used_waiting_seconds real not null,
+    provider text,
+    handed_for real,
+    handed_until real,
     constraint an_attempt_has_a_worker check ((attempt_id is null) = (worker_id is null)),
     constraint running_has_an_owner check (status not in ('running', 'cancelling') or attempt_id is not null),
     constraint a_stop_has_a_reason check (status not in ('waiting', 'paused', 'failed') or reason is not null),
@@ -107,6 +110,7 @@ create index executions_first_turns on executions (conversation_id) where messag
 create index executions_by_worker on executions (worker_id) where worker_id is not null;
 create index executions_by_wake on executions (wake_at) where wake_at is not null;
 create index executions_by_lane on executions (tenant, queue, priority, wake_at) where wake_at is not null;
+create index executions_handed on executions (handed_until) where handed_until is not null;
 create index executions_to_resume on executions (id) where resume_seq is not null;
 
 create trigger an_end_is_final before update of status on executions
