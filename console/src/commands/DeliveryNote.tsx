@@ -1,5 +1,6 @@
 import { Alert, Button, Group, Loader, Stack, Text } from "@mantine/core";
 import { IconAlertTriangle, IconHelpCircle } from "@tabler/icons-react";
+import type { ReactNode } from "react";
 import { ReceiptBadge } from "@/components/badges";
 import { Verbatim } from "@/components/Verbatim";
 import type { Delivery } from "./delivery";
@@ -12,10 +13,12 @@ interface Props {
   what?: string;
   /** Leaves out a success, for where the screen shows it already. */
   quiet?: boolean;
+  /** Shown in place of the server's words. */
+  warning?: ReactNode;
 }
 
 /** Where a command stands: being sent, unknown with a retry, refused, or accepted or applied with its warning. */
-export function DeliveryNote({ command, what, quiet }: Props) {
+export function DeliveryNote({ command, what, quiet, warning: instead }: Props) {
   const text = useText();
   const { delivery } = command;
   if (!delivery) return null;
@@ -70,7 +73,8 @@ export function DeliveryNote({ command, what, quiet }: Props) {
           <ReceiptBadge state={delivery.state} />
         </Group>
       )}
-      {warning && (
+      {instead}
+      {warning && !instead && (
         <Alert color="yellow" p="sm" icon={<IconAlertTriangle size={18} />} title={text.warning}>
           <Text component="div">
             <Verbatim block>{warning}</Verbatim>

@@ -34,6 +34,7 @@ export const useWords = defineText({
       child: "Child",
       signal: "Signal",
       steer: "Steer",
+      process: "Process",
     },
     waitState: { open: "Open", answered: "Answered", rejected: "Rejected", expired: "Expired", closed: "Closed" },
     receiptState: { accepted: "Accepted", applied: "Applied", rejected: "Rejected" },
@@ -56,6 +57,7 @@ export const useWords = defineText({
       answer: "Answer",
       skip: "Skip",
       resolve: "Resolve",
+      stop: "Stop process",
     },
     cause: {
       initial: "First attempt",
@@ -98,6 +100,7 @@ export const useWords = defineText({
       child: "子执行",
       signal: "信号",
       steer: "引导",
+      process: "进程",
     },
     waitState: { open: "待处理", answered: "已答复", rejected: "已拒绝", expired: "已过期", closed: "已关闭" },
     receiptState: { accepted: "已受理", applied: "已生效", rejected: "已拒绝" },
@@ -120,6 +123,7 @@ export const useWords = defineText({
       answer: "答复",
       skip: "跳过",
       resolve: "裁定",
+      stop: "停止进程",
     },
     cause: {
       initial: "首次尝试",

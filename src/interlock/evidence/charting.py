@@ -20,6 +20,7 @@ from .charts import (
     TimelineEffect,
     TimelineFinding,
     TimelineNote,
+    TimelineProcess,
     TimelineStop,
     TimelineWait,
 )
@@ -51,9 +52,12 @@ def chart_of(reader: Reader, execution: Execution, cursor: str | None, limit: in
     rows = reader.rows("timeline_events", execution=execution.id, seq=since.seq, limit=limit)
     course = _Course(reader, execution.id, since)
     of_effects: list[_Row] = []
+    of_processes: list[_Row] = []
     for row in rows:
         if row[2].startswith("effect_") or row[2] == "late_outcome":
             of_effects.append(row)
+        elif row[2].startswith("process_"):
+            of_processes.append(row)
         else:
             course.take(*row)
     excerpt = _EXCERPT_BYTES * excerpts
@@ -71,6 +75,7 @@ def chart_of(reader: Reader, execution: Execution, cursor: str | None, limit: in
         effects=effects,
         waits=course.waits(),
         commands=course.commands(),
+        processes=_processes(reader, execution.id, of_processes, since.seq),
         stops=course.stops,
         notes=course.notes,
         children=None if children_version == since.children_version else _children(reader, execution.id),
@@ -196,6 +201,24 @@ def _effects(reader: Reader, execution_id: str, rows: list[_Row], since: int, ex
         elif type == "late_outcome" and (state := load(body)["state"]) != "dead":
             effect.findings.append(TimelineFinding(at, "late", state, None))
     return list(effects.values())
+
+
+def _processes(reader: Reader, execution_id: str, rows: list[_Row], since: int) -> list[TimelineProcess]:
+    """From events alone, since one that never started has no record."""
+    if begun := {row[3] for row in rows} - {row[3] for row in rows if row[2] == "process_started"}:
+        span = {"execution": execution_id, "first": 1, "last": since}
+        rows = reader.rows("timeline_events_about", **span, ids=_listed(begun)) + rows
+    found: dict[str, TimelineProcess] = {}
+    for seq, at, type, process_id, body, _ in rows:
+        data = load(body)
+        if type == "process_started":
+            found[process_id] = TimelineProcess(process_id, seq, data["kind"], data["cause_id"], at)
+        elif type == "process_stopping":
+            found[process_id].stopping_at = at
+        elif type == "process_exited":
+            process = found[process_id]
+            process.ended_at, process.reason, process.exit_code = at, data["reason"], data.get("exit_code")
+    return list(found.values())
 
 
 def _inherited(reader: Reader, execution: Execution, excerpt: int) -> list[TimelineEffect]:

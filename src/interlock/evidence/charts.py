@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ..core.processes import ExitReason, ProcessKind
 from ..core.records import Cause, EffectKind, EffectState, OperationClass, ReceiptState, Status, WaitKind, WaitState
 
 AttemptEnding = Literal["waiting", "paused", "queued", "completed", "failed", "cancelled", "checked", "interrupted"]
@@ -15,6 +16,7 @@ NoteType = Literal[
     "code_accepted",
     "packages_changed",
     "conversation_tainted",
+    "update_reported",
 ]
 
 
@@ -104,6 +106,20 @@ class TimelineCommand(Struct):
     """When it was applied or rejected."""
 
 
+class TimelineProcess(Struct):
+    id: str
+    seq: int
+    kind: ProcessKind
+    effect_id: str
+    started_at: float
+    stopping_at: float | None = None
+    """When it was told to stop."""
+    ended_at: float | None = None
+    """When its exit was recorded."""
+    reason: ExitReason | Literal["not_started"] | None = None
+    exit_code: int | None = None
+
+
 class TimelineStop(Struct):
     """A pause, or the end."""
 
@@ -144,6 +160,7 @@ class Timeline(Struct, frozen=True):
     effects: list[TimelineEffect]
     waits: list[TimelineWait]
     commands: list[TimelineCommand]
+    processes: list[TimelineProcess]
     stops: list[TimelineStop]
     notes: list[TimelineNote]
     children: list[TimelineChild] | None

@@ -6,6 +6,7 @@ import { useShortcut } from "@/app/shortcuts";
 import { EmptyState } from "@/components/EmptyState";
 import { Page } from "@/components/Page";
 import { QueryView } from "@/components/QueryView";
+import { ProcessesDialog } from "@/features/processes";
 import { useFormat } from "@/i18n/format";
 import classes from "./activity.module.css";
 import { useFilters } from "./filters";
@@ -56,6 +57,7 @@ export default function ActivityPage() {
         >
           {mayStart ? text.emptyNext : text.emptyForReader}
         </EmptyState>
+        <ProcessesDialog />
       </Page>
     );
 

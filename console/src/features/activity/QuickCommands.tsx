@@ -3,8 +3,9 @@ import { IconBan, IconPlayerPause, IconPlayerPlay } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useEffect, useEffectEvent, useState } from "react";
 import { api, dataOf } from "@/api/client";
-import { DeliveryNote, useCommand } from "@/commands";
+import { useCommand } from "@/commands";
 import { Choice, Dialog } from "@/components/Dialog";
+import { ControlNote, StopToo } from "@/features/processes";
 import { wordFor } from "@/i18n/text";
 import { useWords } from "@/i18n/words";
 import { live } from "@/live";
@@ -27,6 +28,7 @@ export function QuickCommands({ branch, name }: { branch: Branch; name: ReactNod
   const words = useWords();
   const command = useCommand(slotOf(branch));
   const [confirming, setConfirming] = useState(false);
+  const [stopToo, setStopToo] = useState(false);
   const close = () => setConfirming(false);
   const possible = (Object.keys(ICONS) as Kind[]).filter(
     (kind) =>
@@ -36,7 +38,9 @@ export function QuickCommands({ branch, name }: { branch: Branch; name: ReactNod
   function send(kind: Kind) {
     close();
     // To stop work is right whatever it has done since. To continue is right only for the pause that was shown.
-    const body = kind === "continue" ? { expected_version: branch.version } : {};
+    const body = { continue: { expected_version: branch.version }, cancel: { stop_processes: stopToo }, pause: {} }[
+      kind
+    ];
     command.send(`/api/v1/executions/{execution_id}/${kind}`, { execution_id: branch.id }, body);
   }
 
@@ -62,6 +66,11 @@ export function QuickCommands({ branch, name }: { branch: Branch; name: ReactNod
             {name}
           </Text>
           <Text c="dimmed">{text.cancelWhy}</Text>
+          <StopToo
+            within={{ conversation: branch.conversation_id, execution: branch.id }}
+            value={stopToo}
+            onChange={setStopToo}
+          />
           <Choice no={text.keepIt} onNo={close} yes={text.cancelIt} onYes={() => send("cancel")} color="red" />
         </Dialog>
       )}
@@ -93,7 +102,7 @@ function Receipt({ slot, id, state }: { slot: string; id: string; state: string 
   }, [isDone]);
   return (
     <div className={classes.receipt}>
-      <DeliveryNote command={command} what={wordFor(words.command, command.delivery?.path.split("/").at(-1) ?? "")} />
+      <ControlNote command={command} what={wordFor(words.command, command.delivery?.path.split("/").at(-1) ?? "")} />
     </div>
   );
 }

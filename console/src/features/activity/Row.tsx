@@ -12,6 +12,7 @@ import {
   IconPlayerPause,
   IconProgress,
   IconShieldCheck,
+  IconTerminal2,
   IconTimeline,
 } from "@tabler/icons-react";
 import { memo } from "react";
@@ -23,6 +24,7 @@ import { StatusBadge, Tag, type Tone } from "@/components/badges";
 import { Time } from "@/components/Time";
 import { Verbatim } from "@/components/Verbatim";
 import { conversationPath } from "@/features/conversation/address";
+import { showProcesses, useProcessText } from "@/features/processes";
 import { useReason } from "@/i18n/reasons";
 import { wordFor } from "@/i18n/text";
 import { useWords } from "@/i18n/words";
@@ -58,6 +60,7 @@ export function moveFocus(step: 1 | -1): void {
 
 export const Row = memo(function Row({ branch }: { branch: Branch }) {
   const text = useText();
+  const { processes } = useProcessText();
   const isChat = branch.kind === "agent" && branch.linked;
   const conversation = conversationPath(branch.conversation_id, isChat ? branch.id : undefined);
   const execution = executionPath(branch.about_id);
@@ -89,6 +92,11 @@ export const Row = memo(function Row({ branch }: { branch: Branch }) {
       </div>
       <div className={classes.actions}>
         <Decide branch={branch} />
+        {hasProcesses(branch) && (
+          <ActionIcon aria-label={processes} title={processes} onClick={() => showProcesses(branch.conversation_id)}>
+            <IconTerminal2 size={16} aria-hidden />
+          </ActionIcon>
+        )}
         <QuickCommands branch={branch} name={<Name branch={branch} />} />
         <ActionIcon component={Link} to={other.to} aria-label={other.label} title={other.label}>
           <other.Glyph size={16} aria-hidden />
@@ -98,6 +106,9 @@ export const Row = memo(function Row({ branch }: { branch: Branch }) {
     </li>
   );
 });
+
+const hasProcesses = (branch: Branch) =>
+  branch.reasons.includes("process_running") || branch.status_reason === "process";
 
 function ReasonTag({ reason, branch: { status, status_reason } }: { reason: Reason; branch: Branch }) {
   const text = useText();

@@ -1,9 +1,12 @@
 import { Button, Text } from "@mantine/core";
 import { IconPlayerPause, IconPlayerPlay, IconPlayerStop } from "@tabler/icons-react";
+import { useState } from "react";
 import { useMay } from "@/api/permissions";
-import { DeliveryNote, useCommand } from "@/commands";
+import { useCommand } from "@/commands";
 import { StatusBadge } from "@/components/badges";
+import { Choice, Dialog } from "@/components/Dialog";
 import { Verbatim } from "@/components/Verbatim";
+import { ControlNote, StopToo, useBackground } from "@/features/processes";
 import classes from "./conversation.module.css";
 import { useHere } from "./here";
 import { readAgain, type Snapshot, shortName } from "./queries";
@@ -22,6 +25,18 @@ export function Controls({ execution }: { execution: Snapshot }) {
   const command = useCommand(`conversation.control.${execution.id}`, { onDone: () => readAgain(id) });
   const queued = execution.reason === "behind";
   const offered = CONTROLS.filter(([kind]) => execution.commands.includes(kind) && !(queued && kind === "pause"));
+  const stoppable = execution.commands.includes("cancel") && !queued;
+  const within = { conversation: id, execution: execution.id };
+  const leavesSome = useBackground(within, stoppable).length > 0;
+  const [confirming, setConfirming] = useState(false);
+  const [stopToo, setStopToo] = useState(false);
+  const close = () => setConfirming(false);
+
+  function send(kind: (typeof CONTROLS)[number][0], body = {}) {
+    close();
+    command.send(`/api/v1/executions/{execution_id}/${kind}`, { execution_id: execution.id }, body);
+  }
+
   return (
     <>
       {offered.map(([kind, Glyph]) => (
@@ -31,14 +46,20 @@ export function Controls({ execution }: { execution: Snapshot }) {
           variant={kind === "continue" ? "filled" : "default"}
           leftSection={!queued && <Glyph size={13} />}
           disabled={command.busy}
-          onClick={() => command.send(`/api/v1/executions/{execution_id}/${kind}`, { execution_id: execution.id }, {})}
+          onClick={() => (kind === "cancel" && leavesSome ? setConfirming(true) : send(kind))}
         >
           {queued ? text.withdraw : text.controls[kind]}
         </Button>
       ))}
       <div className={classes.delivery}>
-        <DeliveryNote command={command} quiet />
+        <ControlNote command={command} quiet />
       </div>
+      {confirming && stoppable && (
+        <Dialog title={text.stopTitle} onClose={close} onSubmit={() => send("cancel", { stop_processes: stopToo })}>
+          <StopToo within={within} value={stopToo} onChange={setStopToo} />
+          <Choice no={text.letItRun} onNo={close} yes={text.controls.cancel} color="red" />
+        </Dialog>
+      )}
     </>
   );
 }

@@ -1,6 +1,7 @@
 import { useEffect, useState } from "react";
 import { useLocation, useNavigate } from "react-router";
 import { newCommandId } from "@/api/ids";
+import { ProcessesDialog } from "@/features/processes";
 import { useDraft } from "@/forms";
 import { addressOf, type Place, placesOf } from "./address";
 import classes from "./conversation.module.css";
@@ -38,6 +39,7 @@ export default function ConversationPage() {
           />
         );
       })}
+      <ProcessesDialog />
     </div>
   );
 }

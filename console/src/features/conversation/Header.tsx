@@ -5,6 +5,7 @@ import {
   IconDots,
   IconFold,
   IconGitBranch,
+  IconTerminal2,
   IconUsers,
   IconX,
 } from "@tabler/icons-react";
@@ -15,6 +16,7 @@ import { visible } from "@/components/hidden";
 import { Id } from "@/components/Id";
 import { useTitle } from "@/components/Page";
 import { WITHHELD } from "@/components/Withheld";
+import { showProcesses, useProcessText } from "@/features/processes";
 import classes from "./conversation.module.css";
 import { useAgent } from "./Dock";
 import { BesideDialog, BranchesDialog, SharingDialog } from "./dialogs";
@@ -37,6 +39,7 @@ interface Props {
 
 export function Header({ begun, pages, joining, namesPage, onOpenBeside, onClose }: Props) {
   const text = useText();
+  const { processes } = useProcessText();
   const { id } = useHere();
   const { thread } = joining;
   const { agent } = useAgent(thread);
@@ -73,7 +76,7 @@ export function Header({ begun, pages, joining, namesPage, onOpenBeside, onClose
         {onOpenBeside && (
           <Tool size={28} label={text.openBeside} icon={IconColumns2} onClick={() => setDialog("beside")} />
         )}
-        {thread?.last_turn && (
+        {thread && (
           <Menu position="bottom-end">
             <Menu.Target>
               <ActionIcon size={28} aria-label={text.more}>
@@ -81,10 +84,15 @@ export function Header({ begun, pages, joining, namesPage, onOpenBeside, onClose
               </ActionIcon>
             </Menu.Target>
             <Menu.Dropdown>
-              <Menu.Item leftSection={<IconGitBranch size={15} />} onClick={() => setDialog("branches")}>
-                {text.allBranches}
+              {thread.last_turn && (
+                <Menu.Item leftSection={<IconGitBranch size={15} />} onClick={() => setDialog("branches")}>
+                  {text.allBranches}
+                </Menu.Item>
+              )}
+              <Menu.Item leftSection={<IconTerminal2 size={15} />} onClick={() => showProcesses(id)}>
+                {processes}
               </Menu.Item>
-              {agent && !thread.erased && (
+              {agent && thread.last_turn && !thread.erased && (
                 <Menu.Item
                   leftSection={<IconFold size={15} />}
                   disabled={compaction.busy || !joining.ready}

@@ -5,6 +5,7 @@ import { hasStatus } from "@/api/errors";
 import { visible } from "@/components/hidden";
 import { QueryView } from "@/components/QueryView";
 import { WaitCard } from "@/features/cards";
+import { BackgroundBar } from "@/features/processes";
 import { useDraft } from "@/forms";
 import { BusyBar } from "./Controls";
 import classes from "./conversation.module.css";
@@ -117,6 +118,7 @@ export function Pane({ id, slot, begun, turn, namesPage, onMove, onOpenBeside, o
                 ))}
               </section>
             )}
+            {thread && <BackgroundBar conversation={id} />}
             {thread?.busy && <BusyBar key={thread.busy.id} turn={thread.busy} />}
             <Dock
               joining={joining}

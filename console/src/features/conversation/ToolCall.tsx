@@ -12,7 +12,7 @@ import {
   IconProgress,
   IconX,
 } from "@tabler/icons-react";
-import { useState } from "react";
+import { useMemo, useState } from "react";
 import type { Schemas } from "@/api/client";
 import { parseJson } from "@/api/json";
 import { Tag, type Tone } from "@/components/badges";
@@ -20,8 +20,11 @@ import { visible } from "@/components/hidden";
 import { JsonView } from "@/components/JsonView";
 import { Verbatim } from "@/components/Verbatim";
 import { WITHHELD } from "@/components/Withheld";
+import { ProcessById, RecordedResult, StateTag, useProcessResult, useRunning } from "@/features/processes";
 import { wordFor } from "@/i18n/text";
+import { Attachments } from "./Attachments";
 import classes from "./conversation.module.css";
+import { useHere } from "./here";
 import { Marks } from "./Messages";
 import { Content, ExecutionLink } from "./parts";
 import type { Entry, Message } from "./queries";
@@ -56,6 +59,8 @@ export function ToolCall({ message, call, entry, held }: Props) {
   const pending = message.state === "pending";
   const state = pending && entry.execution.status === "paused" ? "paused" : message.state;
   const [tone, icon] = LOOKS[state];
+  const result = useMemo(() => structured(message.text), [message.text]);
+  const ofProcess = useProcessResult(message, result);
   return (
     <fieldset className={classes.box} aria-label={text.callOf(call.name === WITHHELD ? "" : visible(call.name))}>
       <div className={classes.boxHead}>
@@ -76,6 +81,8 @@ export function ToolCall({ message, call, entry, held }: Props) {
           <Tag tone="yellow" icon={IconHourglass}>
             {wordFor(text.waitingFor, held.kind)}
           </Tag>
+        ) : ofProcess?.reason ? (
+          <StateTag of={ofProcess} />
         ) : (
           <Tag tone={tone} icon={icon}>
             {text.states[state]}
@@ -90,14 +97,25 @@ export function ToolCall({ message, call, entry, held }: Props) {
       {open && (
         <div className={classes.boxBody}>
           <Value label={text.arguments} value={call.arguments} />
-          {message.text && (
-            <Value label={message.state === "done" ? text.result : text.toldToModel} value={structured(message.text)} />
+          {ofProcess ? (
+            <RecordedResult result={ofProcess} />
+          ) : (
+            message.text &&
+            message.attachments.length === 0 && (
+              <Value label={message.state === "done" ? text.result : text.toldToModel} value={result} />
+            )
           )}
-          {entry.shortened.includes(message.id) && (
+          {entry.shortened.includes(message.id) && !ofProcess && (
             <Text size="xs" c="dimmed">
               {text.shortened}
             </Text>
           )}
+        </div>
+      )}
+      {call.name === "run_command" && <ItsProcess effect={message.effect_id} />}
+      {message.attachments.length > 0 && (
+        <div className={classes.boxBody} data-returned>
+          <Attachments files={message.attachments} />
         </div>
       )}
       {(message.blocked || message.imported) && (
@@ -106,6 +124,21 @@ export function ToolCall({ message, call, entry, held }: Props) {
         </div>
       )}
     </fieldset>
+  );
+}
+
+/** The process that a call has started, while it runs. It stays afterwards, so that no output goes from under a reader. */
+function ItsProcess({ effect }: { effect: string | null }) {
+  const { id: conversation } = useHere();
+  const running = useRunning({ conversation }).data?.find((each) => each.effect_id === effect);
+  const [seen, setSeen] = useState(running);
+  if (running && running.id !== seen?.id) setSeen(running);
+  return (
+    seen && (
+      <div className={classes.process}>
+        <ProcessById id={seen.id} conversation={conversation} opened={seen.kind === "foreground"} />
+      </div>
+    )
   );
 }
 

@@ -9,6 +9,7 @@ import { StatusBadge, Tag } from "@/components/badges";
 import { Id } from "@/components/Id";
 import { Page } from "@/components/Page";
 import { QueryView } from "@/components/QueryView";
+import { ProcessesOf } from "@/features/processes";
 import { live } from "@/live";
 import { Answers } from "./Answers";
 import { Budget } from "./Budget";
@@ -92,6 +93,7 @@ function Execution({ snapshot, chart }: { snapshot: Snapshot; chart: UseQueryRes
           <LastCommand />
           <Standing snapshot={snapshot} />
           <Waits snapshot={snapshot} />
+          <ProcessesOf conversation={snapshot.conversation_id} execution={snapshot.id} />
           <InputAndOutcome snapshot={snapshot} />
           <Tabs
             value={tab}

@@ -20,6 +20,8 @@ select {head_of_execution} from executions where id in (
     select execution_id from passages indexed by passages_open cross join effects
     where ended_at is null and effects.id = effect_id
     union all
+    select execution_id from processes indexed by processes_running where state = 'running'
+    union all
     select id from (select id from executions where status_at >= :since order by status_at desc limit :limit) as latest
 )
 

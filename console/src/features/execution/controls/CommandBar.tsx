@@ -14,7 +14,7 @@ import {
   IconSteeringWheel,
 } from "@tabler/icons-react";
 import type { MouseEvent } from "react";
-import { DeliveryNote } from "@/commands";
+import { ControlNote } from "@/features/processes";
 import { useWords } from "@/i18n/words";
 import { BranchDialog } from "./BranchDialog";
 import { type Kind, type Point, useControls } from "./controls";
@@ -104,7 +104,7 @@ export function ForkButton({ point }: { point: Point }) {
 export function LastCommand() {
   const words = useWords();
   const { command, sent, dialog } = useControls();
-  return sent && sent !== dialog?.kind && <DeliveryNote command={command} what={words.command[sent]} />;
+  return sent && sent !== dialog?.kind && <ControlNote command={command} what={words.command[sent]} />;
 }
 
 export function CommandDialogs() {

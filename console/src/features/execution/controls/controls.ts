@@ -8,7 +8,8 @@ import { type Snapshot, snapshotQuery } from "../queries";
 
 export type Kind = Snapshot["commands"][number];
 
-interface Bodies extends Record<"pause" | "continue" | "step" | "cancel", Schemas["Command"]> {
+interface Bodies extends Record<"pause" | "continue" | "step", Schemas["Command"]> {
+  cancel: Schemas["Cancelling"];
   steer: Schemas["Steering"];
   signal: Schemas["Signalling"];
   code: Schemas["CodeChoice"];

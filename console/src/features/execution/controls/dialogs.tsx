@@ -1,6 +1,7 @@
 import { NumberInput, Radio, SimpleGrid, Stack, Text, Textarea, TextInput } from "@mantine/core";
 import { useState } from "react";
 import { parseJson } from "@/api/json";
+import { StopToo } from "@/features/processes";
 import { MEASURES, type Measure, useAmount } from "../Budget";
 import { CodeDifference } from "../CodeDifference";
 import { useText } from "../text";
@@ -10,10 +11,13 @@ import { useControlText } from "./text";
 
 export function CancelDialog() {
   const text = useControlText();
-  const { send } = useControls();
+  const { snapshot, send } = useControls();
+  const [stopToo, setStopToo] = useState(false);
+  const within = { conversation: snapshot.conversation_id, execution: snapshot.id };
   return (
-    <CommandDialog kind="cancel" onSubmit={() => send("cancel", {})}>
+    <CommandDialog kind="cancel" onSubmit={() => send("cancel", { stop_processes: stopToo })}>
       <Text fw={500}>{text.undoesNothing}</Text>
+      <StopToo within={within} value={stopToo} onChange={setStopToo} />
     </CommandDialog>
   );
 }

@@ -6,6 +6,7 @@ import { Id } from "@/components/Id";
 import { Pairs } from "@/components/lists";
 import { Time } from "@/components/Time";
 import { Verbatim } from "@/components/Verbatim";
+import { ProcessById } from "@/features/processes";
 import { useWords } from "@/i18n/words";
 import { ForkButton } from "../controls/CommandBar";
 import { Who } from "../Overview";
@@ -102,6 +103,24 @@ function Facts({ row, snapshot }: { row: Exclude<Row, { kind: "effect" }>; snaps
             ]}
           />
           {receipt && <Payload receipt={receipt} />}
+        </>
+      );
+    }
+    case "process": {
+      const { id, reason, started_at: started, stopping_at: told, ended_at: ended } = row.process;
+      return (
+        <>
+          {reason !== "not_started" && (
+            <ProcessById id={id} conversation={snapshot.conversation_id} opened={!snapshot.erased} />
+          )}
+          <Pairs
+            of={[
+              [text.outcome, outcome],
+              [common.started, moment(started)],
+              [text.toldToStop, moment(told)],
+              [text.ended, moment(ended)],
+            ]}
+          />
         </>
       );
     }

@@ -1,4 +1,5 @@
 import { LOOKS, type Tone } from "@/components/badges";
+import { lookOf } from "@/features/processes";
 import type { Child, Row } from "./rows";
 
 /** A stretch of a row's time. `to` is null while it lasts, and equals `from` for a moment. */
@@ -28,7 +29,11 @@ export function barsOf(row: Row): Bar[] {
     case "wait": {
       const { opened_at: from, settled_at: to, kind, state } = row.wait;
       const tone =
-        kind === "reconciliation" ? "orange" : ["timer", "child", "steer"].includes(kind) ? "gray" : "yellow";
+        kind === "reconciliation"
+          ? "orange"
+          : ["timer", "child", "steer", "process"].includes(kind)
+            ? "gray"
+            : "yellow";
       const idle: Bar = { from, to, tone, shape: "idle" };
       return to === null || tone === "gray" ? [idle] : [idle, mark(to, LOOKS.waitState[state][0])];
     }
@@ -36,6 +41,11 @@ export function barsOf(row: Row): Bar[] {
       const { accepted_at: from, concluded_at: to, state } = row.command;
       if (to === null) return [mark(from, "blue")];
       return [{ from, to, tone: "blue", shape: "idle" }, mark(to, LOOKS.receiptState[state][0])];
+    }
+    case "process": {
+      const { started_at: from, ended_at: to, stopping_at: told } = row.process;
+      const span: Bar = { from, to, tone: lookOf(row.process)[0], shape: "span" };
+      return told === null ? [span] : [span, mark(told, "gray")];
     }
     case "stop": {
       const { at, until, status } = row.stop;

@@ -37,6 +37,7 @@ function merged(held: Chart | undefined, part: Timeline): Chart {
     effects: updated(held?.effects, part.effects),
     waits: updated(held?.waits, part.waits),
     commands: updated(held?.commands, part.commands),
+    processes: updated(held?.processes, part.processes),
     stops: updated(held?.stops, part.stops),
     notes: updated(held?.notes, part.notes),
     children: part.children ?? held?.children ?? [],

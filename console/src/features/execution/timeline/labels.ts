@@ -13,10 +13,12 @@ import {
   IconRefresh,
   IconSearch,
   IconSparkles,
+  IconTerminal2,
 } from "@tabler/icons-react";
 import { useMemo } from "react";
 import { LOOKS, type Tone } from "@/components/badges";
 import { visible } from "@/components/hidden";
+import { inWords, lookOf, useProcessText } from "@/features/processes";
 import { useReason } from "@/i18n/reasons";
 import { wordFor } from "@/i18n/text";
 import { useWords } from "@/i18n/words";
@@ -44,13 +46,15 @@ export function useLabel(): (row: Row) => Label {
   const text = useTimelineText();
   const words = useWords();
   const reason = useReason();
+  const ofProcesses = useProcessText();
   // biome-ignore lint/correctness/useExhaustiveDependencies: `reason` is new at each render, and changes with `words`
-  return useMemo(() => labeller(text, words, reason), [text, words]);
+  return useMemo(() => labeller(text, words, ofProcesses, reason), [text, words, ofProcesses]);
 }
 
 function labeller(
   text: ReturnType<typeof useTimelineText>,
   words: ReturnType<typeof useWords>,
+  ofProcesses: ReturnType<typeof useProcessText>,
   reason: (code: string) => string,
 ) {
   const joined = (...parts: (string | false | null | undefined)[]) => parts.filter(Boolean).join(" · ");
@@ -93,12 +97,12 @@ function labeller(
   function ofWait({ wait, effect, child }: Row & { kind: "wait" }): Label {
     const { kind, state, settled_by: by, settled_at: at } = wait;
     const verdict = effect?.findings?.find((each) => each.type === "resolved" && each.at === at)?.verdict;
-    const byItself = kind === "timer" || kind === "child" || kind === "steer";
+    const byItself = kind === "timer" || kind === "child" || kind === "steer" || kind === "process";
     const answered = byItself ? text.over : kind === "approval" ? text.approved : words.waitState.answered;
     const how = verdict ? text.settled : state === "answered" ? answered : words.waitState[state];
     return {
       icon: kind === "reconciliation" ? IconHelpCircle : kind === "timer" ? IconClock : IconHourglass,
-      title: kind === "child" ? text.waitForChild : words.waitKind[kind],
+      title: kind === "child" ? text.waitForChild : kind === "process" ? text.waitForProcess : words.waitKind[kind],
       detail: visible(effect?.name ?? child?.program ?? ""),
       outcome: by ? text.by(how, who(by)) : how,
       tone: state === "answered" ? undefined : LOOKS.waitState[state][0],
@@ -137,6 +141,17 @@ function labeller(
           detail: visible(principal),
           outcome: words.receiptState[state],
           tone: state === "applied" ? undefined : LOOKS.receiptState[state][0],
+        };
+      }
+      case "process": {
+        const { process } = row;
+        const [tone] = lookOf(process);
+        return {
+          icon: IconTerminal2,
+          title: ofProcesses.named(process.id.slice(0, 8)),
+          detail: ofProcesses.kinds[process.kind],
+          outcome: inWords(ofProcesses, { ...process, stopping: process.stopping_at !== null }),
+          tone: tone === "green" ? undefined : tone,
         };
       }
       case "stop": {

@@ -13,6 +13,7 @@ export type Row = { key: string; seq: number } & (
   | { kind: "child"; child: Child }
   | { kind: "wait"; wait: Schemas["TimelineWait"]; effect?: Effect; child?: Child }
   | { kind: "command"; command: Schemas["TimelineCommand"] }
+  | { kind: "process"; process: Schemas["TimelineProcess"] }
   | { kind: "stop"; stop: Schemas["TimelineStop"] }
   | { kind: "note"; note: Schemas["TimelineNote"] }
 );
@@ -56,6 +57,7 @@ export function rowsOf(chart: Chart): Row[] {
     if (command.source === "recovery" || ANSWERS.includes(command.kind)) continue;
     rows.push({ ...at(command.seq), kind: "command", command });
   }
+  for (const process of chart.processes) rows.push({ ...at(process.seq), kind: "process", process });
   for (const stop of stops) rows.push({ ...at(stop.seq), kind: "stop", stop });
   for (const note of chart.notes) rows.push({ ...at(note.seq), kind: "note", note });
   // A fork of a child, or a child whose start was erased, belongs to no effect.
@@ -99,6 +101,10 @@ function isTrouble(row: Row): boolean {
       return row.wait.kind === "reconciliation" || row.wait.state === "rejected" || row.wait.state === "expired";
     case "command":
       return row.command.state === "rejected";
+    case "process": {
+      const { reason, exit_code: code } = row.process;
+      return reason === "finished" ? code !== 0 : reason === "lost" || reason === "timeout";
+    }
     case "stop":
       return row.stop.status === "failed";
     case "note":
