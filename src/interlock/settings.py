@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Meta
 
 from .core.errors import SettingsError
+from .core.origins import pattern_of
 from .core.text import suggestion
 from .core.values import Limits
 
@@ -77,6 +78,15 @@ class Settings(msgspec.Struct, frozen=True):
     max_output_bytes: Annotated[int, Meta(ge=1024)] = 10 * 1024 * 1024
     max_processes: Count = 32
     update_command: Annotated[str, Meta(min_length=1)] | None = None
+    browser: Annotated[str, Meta(min_length=1)] | None = None
+    browser_allowed_origins: list[str] = []
+    browser_denied_origins: list[str] = []
+    browser_timeout_seconds: Annotated[float, Meta(ge=1, le=60)] = 30.0
+    browser_idle_seconds: Seconds = 4 * 3600.0
+    browser_max_conversations: Count = 32
+    browser_max_tabs: Count = 16
+    browser_max_download_bytes: Count = 512 * 1024 * 1024
+    browser_max_recording_bytes: Count = 200 * 1024 * 1024
 
     @property
     def limits(self) -> Limits:
@@ -159,6 +169,15 @@ def _checked(name: str, value: Any, origin: str) -> Any:
             value = msgspec.json.decode(value)
         elif get_origin(_TYPES[name]) is list and isinstance(value, str):
             value = [each.strip() for each in value.split(",") if each.strip()]
-        return msgspec.convert(value, _TYPES[name], strict=False)
+        value = msgspec.convert(value, _TYPES[name], strict=False)
     except msgspec.MsgspecError as error:
         raise SettingsError(f"{origin} cannot be {value!r}: {error}. Correct it or remove it.") from None
+    for pattern in value if name in ("browser_allowed_origins", "browser_denied_origins") else ():
+        try:
+            pattern_of(pattern)
+        except ValueError:
+            raise SettingsError(
+                f"{origin} cannot hold {pattern!r}. Give origins with no path, such as https://example.com, "
+                "*.example.com or http://localhost:*."
+            ) from None
+    return value

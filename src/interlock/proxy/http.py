@@ -21,7 +21,7 @@ from ..core.text import shorten
 from ..journal.reader import Reader
 from ..runtime import Runtime
 from ..server.guards import Guards
-from ..server.listening import Address, answering
+from ..server.listening import Address, answering, closed_to_pages
 from ..server.problems import Refusal, respond
 from ..server.rates import Rates
 from .exchanges import Exchange
@@ -40,7 +40,10 @@ _RECHECK_SECONDS = 1.0
 def serving(calls: Calls, address: Address) -> Iterator[None]:
     """Answers on a thread of its own for the length of the block."""
     endpoint = Endpoint(calls)
-    with answering(Guards(endpoint, calls.runtime.settings, [address.url]), address):
+    with (
+        closed_to_pages(calls.runtime, address),
+        answering(Guards(endpoint, calls.runtime.settings, [address.url]), address),
+    ):
         try:
             yield
         finally:

@@ -10,7 +10,10 @@ from urllib.parse import urlsplit
 import uvicorn
 from starlette.types import ASGIApp
 
+from ..broker.own_servers import recorded
 from ..core.errors import UsageError
+from ..machine.folders import Folders
+from ..runtime import Runtime
 
 _FINISH_SECONDS = 2
 """What a stopping server gives the requests that are under way."""
@@ -44,6 +47,12 @@ def _checked(url: str) -> str:
         if default_port and parts.hostname and bare and parts.port != 0:
             return f"{parts.scheme}://{parts.netloc.removesuffix(f':{default_port}')}"
     raise UsageError("--url takes a scheme, a host and perhaps a port, such as https://interlock.example.com.")
+
+
+def closed_to_pages(runtime: Runtime, address: Address) -> contextlib.AbstractContextManager[None]:
+    """Keeps the agents' browser away from this server for the length of the block."""
+    shared = Folders(runtime.settings, runtime.journal.signer).shared
+    return recorded(shared, address.listener.getsockname()[1], address.url)
 
 
 @contextlib.contextmanager

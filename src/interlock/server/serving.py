@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from .app import build
-from .listening import Address, answering, listen
+from .listening import Address, answering, closed_to_pages, listen
 from .service import Service
 
 __all__ = ["Address", "listen", "serving"]
@@ -12,7 +12,7 @@ __all__ = ["Address", "listen", "serving"]
 
 @contextlib.contextmanager
 def serving(service: Service, address: Address) -> Iterator[None]:
-    with answering(build(service, [address.url]), address):
+    with closed_to_pages(service.runtime, address), answering(build(service, [address.url]), address):
         try:
             yield
         finally:

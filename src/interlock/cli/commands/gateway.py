@@ -30,7 +30,7 @@ def gateway(
     from ...gateway.server_lists import Unusable
     from ...server.gateway.app import build
     from ...server.gateway.service import GatewayService
-    from ...server.listening import answering, listen
+    from ...server.listening import answering, closed_to_pages, listen
 
     settings = load_settings(db=cli.named_db)
     check_token(cli, settings.token, is_exposed=bool(url) or not is_loopback(host))
@@ -48,6 +48,7 @@ def gateway(
         stoppable() as stop,
         Runtime(cli.named_db, worker=False, token=False, source="gateway") as runtime,
         GatewayService(runtime, routes) as service,
+        closed_to_pages(runtime, address),
         answering(build(service, [address.url]), address),
     ):
         cli.err.line((f"Carrying calls to {', '.join(routes)} for the workers of {cli.db}. Ctrl-C stops.", "dim"))

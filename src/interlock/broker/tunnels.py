@@ -1,0 +1,151 @@
+"""A SOCKS5 proxy on loopback, through which all connections of one conversation's pages go.
+
+It resolves names itself and connects to the very address that it checked. So the boundary also holds for what no
+debugging event shows, such as workers and WebSockets, and for a name whose answer changes.
+"""
+
+import asyncio
+import contextlib
+import os
+import socket
+from collections.abc import Callable
+
+from ..core.origins import DEFAULT_PORTS, IPAddress, Origin, canonical_host
+from .boundary import Boundary
+from .errors import OffLimits
+
+_GRANTED, _REFUSED = (bytes([5, code, 0, 1, 0, 0, 0, 0, 0, 0]) for code in (0, 2))
+_TLS_HANDSHAKE = 0x16
+_CHUNK = 256 * 1024
+_CONNECT_SECONDS = 10
+_MAX_FAILURES = 64
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+class Tunnels:
+    def __init__(self, boundary: Boundary, on_blocked: Callable[[OffLimits], None]) -> None:
+        self.boundary = boundary
+        self.failures: dict[tuple[str, int], str] = {}
+        """Why recent connections failed. Chromium would only say that its proxy did."""
+        self._on_blocked = on_blocked
+        self._server: asyncio.Server | None = None
+        self._open: set[asyncio.StreamWriter] = set()
+
+    async def address(self) -> str:
+        self._server = self._server or await asyncio.start_server(self._serve, "127.0.0.1", 0)
+        return f"socks5://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+
+    def change_boundary(self, boundary: Boundary) -> None:
+        self.boundary = boundary
+        self._cut()
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
+        self._cut()
+
+    def _cut(self) -> None:
+        for writer in self._open:
+            writer.transport.abort()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._open.add(writer)
+        try:
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                host, port = await _destination(reader, writer)
+            try:
+                far_reader, far_writer = await self._connect(host, port)
+            except (OffLimits, OSError):
+                writer.write(_REFUSED)
+                raise
+            with contextlib.closing(far_writer):
+                writer.write(_GRANTED)
+                await self._relay(host, port, (reader, writer), (far_reader, far_writer))
+        except OffLimits as refusal:
+            self._on_blocked(refusal)
+        except (OSError, EOFError, ValueError, asyncio.CancelledError):
+            pass
+        finally:
+            self._open.discard(writer)
+            writer.close()
+
+    async def _connect(self, host: str, port: int) -> Streams:
+        """The scheme is not known yet, so either may admit it."""
+        likely, other = sorted(DEFAULT_PORTS, key=lambda scheme: DEFAULT_PORTS[scheme] != port)
+        self.failures.pop((host, port), None)
+        try:
+            try:
+                addresses = await self._admitted(Origin(likely, host, port))
+            except OffLimits as refusal:
+                try:
+                    addresses = await self._admitted(Origin(other, host, port))
+                except OffLimits:
+                    raise refusal from None
+            return await _first_that_answers(addresses, port)
+        except OSError as error:
+            if len(self.failures) >= _MAX_FAILURES:
+                self.failures.clear()
+            self.failures[host, port] = _explained(error)
+            raise
+
+    async def _admitted(self, origin: Origin) -> list[IPAddress]:
+        self.boundary.check_name(origin)
+        return await self.boundary.addresses(origin)
+
+    async def _relay(self, host: str, port: int, near: Streams, far: Streams) -> None:
+        answers = asyncio.create_task(_copy(far[0], near[1]))
+        try:
+            if first := await near[0].read(_CHUNK):
+                origin = Origin("https" if first[0] == _TLS_HANDSHAKE else "http", host, port)
+                self.boundary.check_name(origin)
+                self.boundary.check_address(origin, far[1].get_extra_info("peername")[0])
+                far[1].write(first)
+                await _copy(near[0], far[1])
+        finally:
+            answers.cancel()
+
+
+async def _destination(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> tuple[str, int]:
+    version, methods = await reader.readexactly(2)
+    await reader.readexactly(methods)
+    writer.write(b"\5\0")
+    if version != 5 or await reader.readexactly(4) != b"\5\1\0\3":  # Chromium sends even an address as a name.
+        raise ValueError("not a request to connect to a name")
+    [length] = await reader.readexactly(1)
+    host = canonical_host((await reader.readexactly(length)).decode())
+    return host, int.from_bytes(await reader.readexactly(2))
+
+
+async def _first_that_answers(addresses: list[IPAddress], port: int) -> Streams:
+    """Each gets a head start on the next, since a network often drops one family of addresses silently."""
+    waiting, running = list(addresses), set[asyncio.Task[Streams]]()
+    failure: BaseException = TimeoutError()
+    try:
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            while waiting or running:
+                if waiting:
+                    running.add(asyncio.create_task(asyncio.open_connection(str(waiting.pop(0)), port)))
+                done, running = await asyncio.wait(running, timeout=0.25, return_when=asyncio.FIRST_COMPLETED)
+                if connected := [task.result() for task in done if not task.exception()]:
+                    for _, spare in connected[1:]:
+                        spare.close()
+                    return connected[0]
+                failure = next((error for task in done if (error := task.exception())), failure)
+    finally:
+        for task in running:
+            task.cancel()
+    raise failure
+
+
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with contextlib.suppress(OSError), contextlib.closing(writer):
+        while chunk := await reader.read(_CHUNK):
+            writer.write(chunk)
+            await writer.drain()
+
+
+def _explained(error: OSError) -> str:
+    if isinstance(error, socket.gaierror):
+        return "its name was not found"
+    return os.strerror(error.errno).lower() if error.errno else "it did not answer"
