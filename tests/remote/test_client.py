@@ -19,7 +19,18 @@ from interlock.evidence.audit import verify_export
 
 PATIENCE = 60
 RULES = '[[rule]]\nname = "small"\ndecision = "allow"\nwhen = \'capability.name == "refund"\'\n'
-PARTS = ("evidence", "failures", "grants", "lookups", "plugins", "policy", "principals", "processes", "retention")
+PARTS = (
+    "browser",
+    "evidence",
+    "failures",
+    "grants",
+    "lookups",
+    "plugins",
+    "policy",
+    "principals",
+    "processes",
+    "retention",
+)
 
 
 @pytest.fixture

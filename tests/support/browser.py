@@ -37,7 +37,7 @@ class Browser:
             context.close()
         assert self.faults == []
 
-    def open(self, path="/", *, token=OWNER, language="en-US", size=DESKTOP, theme="light"):
+    def open(self, path="/", *, token=OWNER, language="en-US", size=DESKTOP, theme="light", touch=False):
         """A page in a new profile. `page.goto` takes paths."""
         url = self._server.url
         stored = [{"name": "interlock.token", "value": token}] if token else []
@@ -46,6 +46,7 @@ class Browser:
             locale=language,
             viewport=size,
             color_scheme=theme,
+            has_touch=touch,
             reduced_motion="reduce",
             storage_state={"origins": [{"origin": url, "localStorage": stored}]},
         )

@@ -6,6 +6,7 @@ import { meQuery } from "@/api/session";
 import ActivityPage from "@/features/activity/ActivityPage";
 import { prefetchActivity } from "@/features/activity/queries";
 import AuditPage from "@/features/audit/AuditPage";
+import BrowserPage from "@/features/browser/BrowserPage";
 import CapabilitiesPage from "@/features/capabilities/CapabilitiesPage";
 import ConversationPage from "@/features/conversation/ConversationPage";
 import ExecutionPage, { prefetchExecution } from "@/features/execution/ExecutionPage";
@@ -37,6 +38,7 @@ export const routes: RouteObject[] = [
       screen("/inbox", InboxPage),
       screen("/conversations/new", ConversationPage),
       screen("/conversations/:id", ConversationPage),
+      screen("/browser", BrowserPage),
       screen("/executions/:id", ExecutionPage),
       screen("/capabilities", CapabilitiesPage),
       screen("/policy", PolicyPage),

@@ -16,6 +16,7 @@ from . import lookups
 from .arguments import ProgramCommand, TextCommand
 from .commands import (
     auditing,
+    browser,
     chatting,
     controlling,
     demo,
@@ -64,6 +65,7 @@ _PANELS: dict[str, list[Callable[..., Any] | Group]] = {
         controlling.budget,
     ],
     "Processes": [processes.ps, processes.logs, processes.stop],
+    "Browser": [browser.GROUP],
     "Govern": [governing.POLICY, governing.GRANTS, plugins.GROUP, routes.GROUP],
     "Evidence": [reporting.explain, reporting.usage, failures.failures, auditing.audit],
     "Keep": [retaining.erase, retaining.prune, retaining.backup, retaining.restore, retaining.restored],
@@ -181,8 +183,11 @@ def _add(app: typer.Typer, name: str, function: Callable[..., Any], panel: str |
 def _group(group: Group) -> typer.Typer:
     app = typer.Typer()
     app.callback(invoke_without_command=bool(group.default))(_with_options(group.default or (lambda _: None)))
-    for name, function in group.commands.items():
-        _add(app, name, function)
+    for name, entry in group.commands.items():
+        if isinstance(entry, Group):
+            app.add_typer(_group(entry), name=name, help=entry.help)
+        else:
+            _add(app, name, entry)
     return app
 
 

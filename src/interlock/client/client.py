@@ -14,6 +14,7 @@ from ..engine.programs import Program
 from ..runtime.catalog import ProgramView
 from ..runtime.settling import Settling
 from ..settings import load_settings
+from .browser import RemoteBrowser
 from .connection import Call, Connection, new_id, segment
 from .conversations import RemoteConversation
 from .evidence import RemoteEvidence, RemoteFailures
@@ -54,6 +55,7 @@ class Client(RemoteReading, Settling):
             raise SettingsError("A client needs a server. Give its address, or set INTERLOCK_SERVER.")
         self.url = self.settings.server
         self.connection = server = Connection(self.url, self.settings)
+        self.browser = RemoteBrowser(server)
         self.evidence = RemoteEvidence(server)
         self.failures = RemoteFailures(server)
         self.grants = RemoteGrants(server)

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from ..broker.viewing import Viewer
 from ..core.errors import CommandRejected, Forbidden, UsageError
 from ..core.records import Conversation
 from ..core.retention import moment
@@ -92,10 +93,12 @@ class Retention:
         contents = self._journal.read(look)
         if preview:
             return Erasing(True, contents)
+        conversations, viewer = self._conversations(ids), Viewer(self._runtime.folders)
+        for conversation in conversations:  # First, since its pages are content, and it writes to the folder.
+            viewer.close(conversation)
         contents = self._journal.write(erase, self._caller.source, flush=True)
-        for conversation in self._journal.read(lambda reader: [reader.lookup(Conversation, each) for each in ids]):
-            if conversation:
-                self._runtime.folders.remove(conversation)
+        for conversation in conversations:
+            self._runtime.folders.remove(conversation)
         sweep(self._journal, self._caller)  # A prune that was interrupted may have left some of their content.
         return Erasing(False, contents, upkeep_for(self._runtime.settings).scrub())
 
@@ -115,8 +118,14 @@ class Retention:
         now = self._journal.read(self._require_everything)
         self._runtime._note_exits()
         pruner = Pruner(self._journal, self._runtime.folders, self._caller, now - seconds)
+        viewer = Viewer(self._runtime.folders)
+        browsing = self._conversations([each.conversation_id for each in viewer.states()])
         report = pruner.run(preview=preview, on_progress=on_progress)
         if not preview:
+            left = self._conversations([each.id for each in browsing])
+            for pruned in (each for each in browsing if each.id not in {kept.id for kept in left}):
+                viewer.close(pruned)  # Nobody could reach it any more, and it would keep its sign-ins.
+                self._runtime.folders.remove(pruned)
             self._journal.store.flush()
             report.freed_bytes = upkeep_for(self._runtime.settings).reclaim(compact=compact)
         return report
@@ -157,6 +166,9 @@ class Retention:
         self._record("store_restored", taken_at=taken_at, paused=len(paused))
         warnings = [_TOO_LATE] * bool(self._runtime.worker) + _warnings(since)
         return Restoration(without_password(self._runtime.settings.db), taken_at, paused, warnings)
+
+    def _conversations(self, ids: list[str]) -> list[Conversation]:
+        return self._journal.read(lambda reader: [it for each in ids if (it := reader.lookup(Conversation, each))])
 
     def _require_everything(self, reader: Reader) -> float:
         """Returns the store's time."""

@@ -44,6 +44,7 @@ from .starting import Starter
 from .withholding import withhold_from_refusal
 
 if TYPE_CHECKING:
+    from .browser import Browser
     from .evidence import Evidence
     from .failures import Failures
     from .grants import Grants
@@ -161,6 +162,12 @@ class Runtime(Reading, Settling):
         from .processes import Processes
 
         return Processes(self)
+
+    @functools.cached_property
+    def browser(self) -> "Browser":
+        from .browser import Browser
+
+        return Browser(self)
 
     @functools.cached_property
     def lookups(self) -> "Lookups":

@@ -57,7 +57,6 @@ export default function ActivityPage() {
         >
           {mayStart ? text.emptyNext : text.emptyForReader}
         </EmptyState>
-        <ProcessesDialog />
       </Page>
     );
 
@@ -112,6 +111,7 @@ export default function ActivityPage() {
           )
         }
       </QueryView>
+      <ProcessesDialog />
     </Page>
   );
 }

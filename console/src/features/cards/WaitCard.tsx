@@ -20,9 +20,11 @@ import { RiskBadge, Tag, type Tone } from "@/components/badges";
 import { visible } from "@/components/hidden";
 import { Time } from "@/components/Time";
 import { Verbatim } from "@/components/Verbatim";
+import { useBrowserText } from "@/features/browser";
 import { useDraft } from "@/forms";
 import { useWords } from "@/i18n/words";
 import { Approval } from "./Approval";
+import { BrowserTakeover, isOfBrowser } from "./BrowserTakeover";
 import { Budget } from "./Budget";
 import classes from "./cards.module.css";
 import { Origin } from "./Origin";
@@ -65,7 +67,8 @@ function Open({ wait, here }: { wait: Wait; here?: boolean }) {
   useRefreshAt(deadline);
   const look = KINDS[wait.kind];
   if (!look) return null;
-  const [tone, icon, Body] = look;
+  const [tone, icon, Usual] = look;
+  const Body = isOfBrowser(wait) ? BrowserTakeover : Usual;
   const sent = command.delivery && whatWasSent(wait, command.delivery);
   // After a check or too small a raise, the wait is still open.
   const counted = command.delivery?.state !== "rejected" && sent !== undefined && !["check", "budget"].includes(sent);
@@ -78,7 +81,7 @@ function Open({ wait, here }: { wait: Wait; here?: boolean }) {
             {words.waitKind[wait.kind]}
           </Tag>
         </span>
-        {wait.risk && wait.kind !== "reconciliation" && <RiskBadge risk={wait.risk} />}
+        {wait.risk && wait.kind !== "reconciliation" && !isOfBrowser(wait) && <RiskBadge risk={wait.risk} />}
         {deadline !== null && (
           <Tag icon={IconClock}>
             {text.expires} <Time at={deadline} />
@@ -99,7 +102,7 @@ function Open({ wait, here }: { wait: Wait; here?: boolean }) {
         <h3 id={id} className={classes.title} data-clamped={collapsed || undefined}>
           <Title wait={wait} />
         </h3>
-        {!collapsed && wait.description && !wait.withheld && (
+        {!collapsed && wait.description && !wait.withheld && !isOfBrowser(wait) && (
           <Text c="dimmed" mb={2}>
             <Verbatim prose>{wait.description}</Verbatim>
           </Text>
@@ -115,6 +118,8 @@ function Open({ wait, here }: { wait: Wait; here?: boolean }) {
 
 function Title({ wait }: { wait: Wait }) {
   const text = useText();
+  const { asks } = useBrowserText();
+  if (isOfBrowser(wait)) return asks;
   if (wait.kind === "budget") return text.budgetSpent;
   if (wait.kind === "question")
     return wait.withheld || !wait.prompt ? (

@@ -1,6 +1,7 @@
 import { ActionIcon, Menu, Title, Tooltip } from "@mantine/core";
 import {
   IconAlertTriangle,
+  IconBrowser,
   IconColumns2,
   IconDots,
   IconFold,
@@ -10,12 +11,15 @@ import {
   IconX,
 } from "@tabler/icons-react";
 import { useState } from "react";
+import { Link } from "react-router";
+import { useMay } from "@/api/permissions";
 import { DeliveryNote } from "@/commands";
 import { Tag } from "@/components/badges";
 import { visible } from "@/components/hidden";
 import { Id } from "@/components/Id";
 import { useTitle } from "@/components/Page";
 import { WITHHELD } from "@/components/Withheld";
+import { browserPath, useBrowserText } from "@/features/browser";
 import { showProcesses, useProcessText } from "@/features/processes";
 import classes from "./conversation.module.css";
 import { useAgent } from "./Dock";
@@ -40,6 +44,8 @@ interface Props {
 export function Header({ begun, pages, joining, namesPage, onOpenBeside, onClose }: Props) {
   const text = useText();
   const { processes } = useProcessText();
+  const { browser } = useBrowserText();
+  const mayWatch = useMay("content");
   const { id } = useHere();
   const { thread } = joining;
   const { agent } = useAgent(thread);
@@ -92,6 +98,11 @@ export function Header({ begun, pages, joining, namesPage, onOpenBeside, onClose
               <Menu.Item leftSection={<IconTerminal2 size={15} />} onClick={() => showProcesses(id)}>
                 {processes}
               </Menu.Item>
+              {mayWatch && (
+                <Menu.Item component={Link} to={browserPath(id)} leftSection={<IconBrowser size={15} />}>
+                  {browser}
+                </Menu.Item>
+              )}
               {agent && thread.last_turn && !thread.erased && (
                 <Menu.Item
                   leftSection={<IconFold size={15} />}

@@ -4,6 +4,7 @@ import { useMemo, useRef } from "react";
 import { hasStatus } from "@/api/errors";
 import { visible } from "@/components/hidden";
 import { QueryView } from "@/components/QueryView";
+import { BrowserBar } from "@/features/browser";
 import { WaitCard } from "@/features/cards";
 import { BackgroundBar } from "@/features/processes";
 import { useDraft } from "@/forms";
@@ -13,7 +14,7 @@ import { Dock } from "./Dock";
 import { Header } from "./Header";
 import { type Here, HereContext, type Joining } from "./here";
 import { Outgoing } from "./Messages";
-import { useThread } from "./queries";
+import { type Thread, useThread } from "./queries";
 import { Starters } from "./Starters";
 import { Transcript } from "./Transcript";
 import { useText } from "./text";
@@ -30,6 +31,14 @@ interface Props {
   onOpenBeside?: (id: string | null) => void;
   onClose?: () => void;
 }
+
+/** Most conversations have no browser, and are spared the question. A workflow's calls are not in the thread. */
+const mayBrowse = ({ entries }: Thread) =>
+  entries.some(
+    ({ execution, messages }) =>
+      execution.kind === "workflow" ||
+      messages.some(({ call, child_id }) => child_id || call?.name.startsWith("browser_")),
+  );
 
 export function Pane({ id, slot, begun, turn, namesPage, onMove, onOpenBeside, onClose }: Props) {
   const text = useText();
@@ -118,6 +127,7 @@ export function Pane({ id, slot, begun, turn, namesPage, onMove, onOpenBeside, o
                 ))}
               </section>
             )}
+            {pages?.some(mayBrowse) && <BrowserBar conversation={id} />}
             {thread && <BackgroundBar conversation={id} />}
             {thread?.busy && <BusyBar key={thread.busy.id} turn={thread.busy} />}
             <Dock

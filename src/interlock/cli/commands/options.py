@@ -1,6 +1,6 @@
 """Arguments and options that several commands take."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
@@ -28,6 +28,6 @@ class Group(NamedTuple):
 
     name: str
     help: str
-    commands: dict[str, Callable[..., Any]]
+    commands: "Mapping[str, Callable[..., Any] | Group]"
     default: Callable[..., Any] | None = None
     """What the word does alone. It takes no arguments, only options."""

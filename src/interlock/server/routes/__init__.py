@@ -2,6 +2,7 @@
 
 from . import (
     activity,
+    browser,
     capabilities,
     commands,
     conversations,
@@ -29,6 +30,7 @@ ALL = [
         commands,
         waits,
         processes,
+        browser,
         activity,
         lookups,
         conversations,

@@ -18,7 +18,7 @@ from ..service import Service
 
 routes = Routes("Retention")
 
-_ZIP = "application/zip"
+ZIP = "application/zip"
 _CHUNK_BYTES = 1 << 20
 
 
@@ -55,7 +55,7 @@ async def prune(service: Service, runtime: Runtime, body: PruningOrder) -> Pruni
     return await long_work(service).run(runtime, lambda: runtime.retention.prune(**asdict(body)))
 
 
-@routes.post("/retention/backup", media_type=_ZIP)
+@routes.post("/retention/backup", media_type=ZIP)
 async def download_backup(service: Service, runtime: Runtime) -> StreamingResponse:
     """A backup of the whole store, for the owner alone. It holds all content, and never the store's key."""
     file = await long_work(service).run(runtime, runtime.retention.open_backup)
@@ -64,10 +64,10 @@ async def download_backup(service: Service, runtime: Runtime) -> StreamingRespon
         "Content-Length": str(os.fstat(file.fileno()).st_size),
         "Content-Disposition": f'attachment; filename="{name}"',
     }
-    return StreamingResponse(_chunks(file), headers=headers, media_type=_ZIP)
+    return StreamingResponse(chunks(file), headers=headers, media_type=ZIP)
 
 
-def _chunks(file: BinaryIO) -> Iterator[bytes]:
+def chunks(file: BinaryIO) -> Iterator[bytes]:
     with file:
         while chunk := file.read(_CHUNK_BYTES):
             yield chunk

@@ -1,0 +1,3 @@
+export { browserPath } from "./address";
+export { BrowserBar, useBrowser } from "./BrowserBar";
+export { useText as useBrowserText } from "./text";
