@@ -121,12 +121,15 @@ def have_ended(processes):
     return all(map(has_ended, processes))
 
 
+def renderers_of(runtime):
+    return [each for each in broker_of(runtime).children(True) if "--type=renderer" in " ".join(_words([each]))]
+
+
 def crash_pages(runtime):
     """Kills the renderers of this test's own broker."""
-    for each in broker_of(runtime).children(recursive=True):
-        if "--type=renderer" in " ".join(_words([each])):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                each.kill()
+    for each in renderers_of(runtime):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            each.kill()
 
 
 def _words(processes):

@@ -60,12 +60,9 @@ class Boundary:
         for address in found:
             if reason := objection_to(address, own):
                 raise _off_limits(origin, reason)
-            self.check_address(origin, str(address))
+            if any(each.matches(origin._replace(host=str(address))) for each in self._denied):
+                raise _off_limits(origin, "the setting browser_denied_origins has its address")
         return found
-
-    def check_address(self, origin: Origin, address: str) -> None:
-        if any(each.matches(origin._replace(host=address)) for each in self._denied):
-            raise _off_limits(origin, "the setting browser_denied_origins has its address")
 
     async def _resolve_own(self, host: str) -> list[IPAddress]:
         asked_at, known = self._own_addresses.get(host, (None, []))

@@ -35,7 +35,7 @@ _FLAGS = (
     *("--disable-component-extensions-with-background-pages", "--password-store=basic", "--use-mock-keychain"),
     *("--disable-background-timer-throttling", "--disable-renderer-backgrounding", "--disable-smooth-scrolling"),
     *("--disable-backgrounding-occluded-windows", "--force-device-scale-factor=1", "--log-level=3"),
-    *("--deny-permission-prompts", "--disable-blink-features=FileSystemAccessLocal"),
+    *("--deny-permission-prompts", "--disable-blink-features=FileSystemAccessLocal,GetDisplayMedia"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"),
     # Pages have their conversation's proxy. Nothing else can find an address, and nothing goes around it by UDP.
     *("--proxy-server=socks5://nowhere.invalid:1", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),

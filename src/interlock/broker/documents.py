@@ -83,12 +83,15 @@ class Document:
 
     def text_of(self, top: int, *, hidden_too: bool = False) -> str:
         """What the subtree reads as."""
-        pieces, node, end, block_ends = [], top + 1, self.ends[top], set()
+        pieces, node, end = [], top + 1, self.ends[top]
+        trailing: dict[int, str] = {}
         while node < end:
-            if node in block_ends:
-                pieces.append(" ")
+            pieces.append(trailing.pop(node, ""))
             shown = hidden_too or self.style(node, VISIBILITY) == "visible"
-            if self.types[node] == TEXT_NODE or self.tags[node].startswith(("::B", "::A")):
+            if self.tags[node] == "::AFTER":  # It is listed before the children of its element.
+                after = self.ends[self.parents[node]]
+                trailing[after] = self.own_text(node) * shown + trailing.get(after, "")
+            elif self.types[node] == TEXT_NODE or self.tags[node] == "::BEFORE":
                 in_title = self.tags[self.parents[node]] == "TITLE"  # That of a drawing, which is never rendered.
                 pieces.append(self.own_text(node) if shown or in_title else "")
             else:
@@ -101,9 +104,9 @@ class Document:
                     continue
                 if self.tags[node] == "BR" or self.style(node, DISPLAY) not in ("inline", ""):
                     pieces.append(" ")
-                    block_ends.add(self.ends[node])
+                    trailing[self.ends[node]] = " " + trailing.get(self.ends[node], "")
             node += 1
-        return "".join(pieces).strip()
+        return "".join([*pieces, trailing.get(end, "")]).strip()
 
     def named(self, node: int, element_id: str) -> int | None:
         """Each shadow tree has its own ids, so of several the nearest in the tree is meant."""

@@ -41,7 +41,7 @@ async def go_to(tab: Tab, url: str, actor: Actor) -> bool:
         tab.seat.note("The address led to no new page.")
     elif error:
         origin = origin_of(tab.url) or origin_of(url)
-        why = origin and context.tunnels.failures.get((origin.host, origin.port))
+        why = origin and context.tunnels.failures.get(origin)
         raise BrowserRefused(context.concealment.clean(f"{origin} could not be opened: {why or error}.", 400))
     return loaded
 

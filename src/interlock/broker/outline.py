@@ -34,6 +34,7 @@ class _Open:
     line_at: int | None = None
     breaks: bool = False
     mutes: bool = False
+    trailing: str = ""
 
 
 @dataclass
@@ -53,7 +54,10 @@ class _Reader:
                 self._close(opened.pop())
             if document.types[node] == TEXT_NODE or document.tags[node] in ("::BEFORE", "::AFTER"):
                 if not self._muted and document.style(node, VISIBILITY) == "visible":
-                    self._text.append(document.own_text(node))
+                    if document.tags[node] == "::AFTER":
+                        opened.append(_Open(document.ends[document.parents[node]], trailing=document.own_text(node)))
+                    else:
+                        self._text.append(document.own_text(node))
                 node += 1
             else:
                 node = node + 1 if self._enter(node) else document.ends[node]
@@ -145,6 +149,8 @@ class _Reader:
             line.value, line.states = "", [*line.states, "filled", "value hidden"]
 
     def _close(self, element: _Open) -> None:
+        if element.trailing:
+            self._text.append(element.trailing)
         if element.breaks:
             self._flush()
         self._muted -= element.mutes

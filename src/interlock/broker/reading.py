@@ -10,9 +10,8 @@ from .documents import capture
 from .errors import BrowserRefused
 from .messages import Await, Back, Downloads, Look, Open, Scroll, Shoot, TabInfo, Tabs
 from .pictures import concealed_picture
-from .turns import Turn
+from .turns import STILL_LOADING, Turn
 
-_STILL_LOADING = "The page is still waiting for its server. browser_wait waits longer."
 _BEGIN_SECONDS = 2.0
 """How long a download gets to begin, if none has since the latest action."""
 
@@ -29,7 +28,7 @@ async def open_page(turn: Turn, step: Open) -> None:
         context.show(tab)
         context.log("open", tab=tab.id, url=url)
         if not await navigating.go_to(tab, url, turn):
-            turn.said.append(_STILL_LOADING)
+            turn.said.append(STILL_LOADING)
     except BrowserRefused:
         if made:
             seat.current = before if before in seat.tabs else tab
@@ -39,7 +38,7 @@ async def open_page(turn: Turn, step: Open) -> None:
 
 async def back(turn: Turn, _: Back) -> None:
     if not await navigating.go_back(turn.seat.tab, turn):
-        turn.said.append(_STILL_LOADING)
+        turn.said.append(STILL_LOADING)
 
 
 async def look(turn: Turn, step: Look) -> None:
@@ -76,7 +75,7 @@ async def wait(turn: Turn, step: Await) -> None:
         if not loading:
             await asyncio.sleep(step.seconds)
         turn.report.found = await tab.loaded({tab.main.frame_id}, step.seconds if loading else 0)
-        turn.said.append("Waited." if turn.report.found else _STILL_LOADING)
+        turn.said.append("Waited." if turn.report.found else STILL_LOADING)
         return
     while True:
         began = time.monotonic()
@@ -123,7 +122,7 @@ async def _check_answers(turn: Turn) -> None:
     """Chromium holds back every question to a page that is waiting for the next one."""
     tab = turn.seat.tab
     if not await tab.loaded({tab.main.frame_id}, turn.context.terms.timeout_seconds):
-        raise BrowserRefused(f"{_STILL_LOADING} browser_open leaves it.")
+        raise BrowserRefused(f"{STILL_LOADING} browser_open leaves it.")
 
 
 def _tab_line(tab: TabInfo) -> str:

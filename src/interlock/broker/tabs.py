@@ -147,6 +147,10 @@ class Tab:
         if frame_id in self.loads:
             self.loads[frame_id] = Load(time.monotonic() + _SUBRESOURCE_SECONDS, begun=True)
 
+    def is_loading(self, frame_ids: set[str]) -> bool:
+        loads = filter(None, map(self.loads.get, frame_ids))
+        return any(each.patience_ends is None or each.patience_ends > time.monotonic() for each in loads)
+
     async def loaded(self, frame_ids: set[str], seconds: float) -> bool:
         """Waits for these frames. False if a server has not answered in time."""
         deadline = time.monotonic() + seconds

@@ -10,11 +10,11 @@ import os
 import socket
 from collections.abc import Callable
 
-from ..core.origins import DEFAULT_PORTS, IPAddress, Origin, canonical_host
+from ..core.origins import IPAddress, Origin, canonical_host
 from .boundary import Boundary
 from .errors import OffLimits
 
-_GRANTED, _REFUSED = (bytes([5, code, 0, 1, 0, 0, 0, 0, 0, 0]) for code in (0, 2))
+_GRANTED = bytes([5, 0, 0, 1, 0, 0, 0, 0, 0, 0])
 _TLS_HANDSHAKE = 0x16
 _CHUNK = 256 * 1024
 _CONNECT_SECONDS = 10
@@ -26,8 +26,8 @@ Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 class Tunnels:
     def __init__(self, boundary: Boundary, on_blocked: Callable[[OffLimits], None]) -> None:
         self.boundary = boundary
-        self.failures: dict[tuple[str, int], str] = {}
-        """Why recent connections failed. Chromium would only say that its proxy did."""
+        self.failures: dict[Origin, str] = {}
+        """Why recent connections failed. Chromium sees only that they closed."""
         self._on_blocked = on_blocked
         self._server: asyncio.Server | None = None
         self._open: set[asyncio.StreamWriter] = set()
@@ -54,14 +54,13 @@ class Tunnels:
         try:
             async with asyncio.timeout(_CONNECT_SECONDS):
                 host, port = await _destination(reader, writer)
-            try:
-                far_reader, far_writer = await self._connect(host, port)
-            except (OffLimits, OSError):
-                writer.write(_REFUSED)
-                raise
-            with contextlib.closing(far_writer):
-                writer.write(_GRANTED)
-                await self._relay(host, port, (reader, writer), (far_reader, far_writer))
+            # Granted at once, as only the first bytes tell the scheme. Nothing is connected to before that.
+            writer.write(_GRANTED)
+            if first := await reader.read(_CHUNK):
+                origin = Origin("https" if first[0] == _TLS_HANDSHAKE else "http", host, port)
+                far_reader, far_writer = await self._connect(origin)
+                far_writer.write(first)
+                await _relay((reader, writer), (far_reader, far_writer))
         except OffLimits as refusal:
             self._on_blocked(refusal)
         except (OSError, EOFError, ValueError, asyncio.CancelledError):
@@ -70,40 +69,24 @@ class Tunnels:
             self._open.discard(writer)
             writer.close()
 
-    async def _connect(self, host: str, port: int) -> Streams:
-        """The scheme is not known yet, so either may admit it."""
-        likely, other = sorted(DEFAULT_PORTS, key=lambda scheme: DEFAULT_PORTS[scheme] != port)
-        self.failures.pop((host, port), None)
+    async def _connect(self, origin: Origin) -> Streams:
+        self.boundary.check_name(origin)
+        self.failures.pop(origin, None)
         try:
-            try:
-                addresses = await self._admitted(Origin(likely, host, port))
-            except OffLimits as refusal:
-                try:
-                    addresses = await self._admitted(Origin(other, host, port))
-                except OffLimits:
-                    raise refusal from None
-            return await _first_that_answers(addresses, port)
+            return await _first_that_answers(await self.boundary.addresses(origin), origin.port)
         except OSError as error:
             if len(self.failures) >= _MAX_FAILURES:
                 self.failures.clear()
-            self.failures[host, port] = _explained(error)
+            self.failures[origin] = _explained(error)
             raise
 
-    async def _admitted(self, origin: Origin) -> list[IPAddress]:
-        self.boundary.check_name(origin)
-        return await self.boundary.addresses(origin)
 
-    async def _relay(self, host: str, port: int, near: Streams, far: Streams) -> None:
-        answers = asyncio.create_task(_copy(far[0], near[1]))
-        try:
-            if first := await near[0].read(_CHUNK):
-                origin = Origin("https" if first[0] == _TLS_HANDSHAKE else "http", host, port)
-                self.boundary.check_name(origin)
-                self.boundary.check_address(origin, far[1].get_extra_info("peername")[0])
-                far[1].write(first)
-                await _copy(near[0], far[1])
-        finally:
-            answers.cancel()
+async def _relay(near: Streams, far: Streams) -> None:
+    answers = asyncio.create_task(_copy(far[0], near[1]))
+    try:
+        await _copy(near[0], far[1])
+    finally:
+        answers.cancel()
 
 
 async def _destination(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> tuple[str, int]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Coroutine, Iterable
 from typing import Any
 
@@ -12,6 +13,8 @@ from .messages import Credential, Report
 from .references import Target, stale, target_of
 from .seats import Seat
 from .tabs import Session, Tab
+
+STILL_LOADING = "The page is still waiting for its server. browser_wait waits longer."
 
 
 class Turn:
@@ -73,16 +76,31 @@ class Turn:
     async def settle(self, tab: Tab, document: Document | None = None) -> None:
         """Waits for a navigation that the action began. What the page's scripts fetch later is not waited for."""
         frames = {tab.main.frame_id, *([document.frame_id] if document else [])}
-        seconds = self.context.terms.timeout_seconds
-        # A page answers in order, so whatever it has asked for by now is known after this.
-        echo = (document.session if document else tab.main).send("Page.getFrameTree")
-        echo.add_done_callback(lambda _: self.context.changes.announce())
-        if not await self.context.changes.until(lambda: echo.done() or frames & tab.loads.keys(), seconds):
-            raise TimeoutError
-        if not await tab.loaded(frames, seconds):
-            self.said.append("The page is still waiting for its server. browser_wait waits longer.")
+        deadline, session = (
+            time.monotonic() + self.context.terms.timeout_seconds,
+            document.session if document else tab.main,
+        )
+        # A page answers in order, so what it has asked for is known by its answer. It is asked again after a load,
+        # since a crash ends a load too, and is reported only afterwards.
+        while await self._loads_before_answering(session, frames, deadline):
+            if not await tab.loaded(frames, deadline - time.monotonic()):
+                self.said.append(STILL_LOADING)
+                break
+            if time.monotonic() >= deadline:
+                break
+            session = tab.main
+        if tab.main.gone:
+            raise Gone(tab.main.gone)
         if document and (why := document.session.gone) and "crashed" in why:
             raise Gone(why)
+
+    async def _loads_before_answering(self, session: Session, frames: set[str], deadline: float) -> bool:
+        echo, changes = session.send("Page.getFrameTree"), self.context.changes
+        echo.add_done_callback(lambda _: changes.announce())
+        seconds = max(deadline - time.monotonic(), 1.0)
+        if not await changes.until(lambda: echo.done() or session.tab.is_loading(frames), seconds):
+            raise TimeoutError
+        return session.tab.is_loading(frames)
 
 
 async def unless_dialog(seat: Seat, work: Coroutine[Any, Any, None], seconds: float) -> bool:
