@@ -97,6 +97,11 @@ TABLES = [
         "An MCP tool call over stdio, median of {:,}",
         partial(_columns, query="Query, ms", mutation="Mutation, ms", flush="One flush of the disk, ms"),
     ),
+    (
+        "browser",
+        "A snapshot and a click, median of {:,}",
+        partial(_columns, ms="200 elements, ms", large_ms="5,000 elements, ms", large_kb="Its snapshot, KB"),
+    ),
     ("console", "A server with {:,} executions", _console),
     ("crashes", "Kills during 20 payments", _crashes),
 ]

@@ -10,6 +10,7 @@ from lineup import (
     ALL_RULES,
     BARE,
     BARE_PROXY,
+    BROKER,
     DBOS,
     FEW,
     GRAPH,
@@ -120,6 +121,16 @@ def _of_console(store: str) -> list[Target]:
     return [Target("console", store, *row) for row in rows]
 
 
+def _of_browser(store: str) -> list[Target]:
+    rows = [
+        (f"{way}, {elements} elements", "1x Playwright", partial(_faster, times=1, measure=measure, ours=ours.label))
+        for way, ours in (("The broker", BROKER), ("A workflow", INTERLOCK))
+        for elements, measure in (("200", "ms"), ("5,000", "large_ms"))
+    ]
+    size = ("A snapshot of 5,000 elements", "under 40 KB", partial(_under, measure="large_kb", limit=40, unit="KB"))
+    return [Target("browser", store, *row) for row in (*rows, size)]
+
+
 def _on(store: str, queries: float, mutations: float, concurrent: float, latency: float) -> list[Target]:
     writes, faster = partial(_faster, measure="per_second", ours=MUTATIONS.label), partial(_faster, measure="ms")
     rate = partial(_faster, measure="per_second")
@@ -154,5 +165,7 @@ TARGETS = [
     *_on("postgres", queries=3, mutations=1.5, concurrent=4, latency=2),
     *_of_console("sqlite"),
     *_of_console("postgres"),
+    *_of_browser("sqlite"),
+    *_of_browser("postgres"),
     Target("import", "none", "Import", "2x DBOS", partial(_faster, times=2, measure="ms", than=DBOS.label)),
 ]

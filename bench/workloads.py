@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
+import browsing
 import crashes
 import lineup
 import proxying
@@ -162,10 +163,10 @@ def served(heat: Heat) -> None:
         heat.interleave(take)
 
 
-def proxied(heat: Heat) -> None:
+def sampled(heat: Heat, sample: Callable[[Contender, Store, int], dict]) -> None:
     def take(contender: Contender) -> dict:
         with heat.harness.store(heat.store) as store:
-            return proxying.sample(contender, store, heat.size)
+            return sample(contender, store, heat.size)
 
     heat.interleave(take)
 
@@ -179,6 +180,7 @@ class Workload:
     needs_store: bool = True
 
 
+_proxied, _browsed = partial(sampled, sample=proxying.sample), partial(sampled, sample=browsing.sample)
 WORKLOADS = {
     "sequence": Workload(1000, 9, lineup.sequence, with_flushes),
     "concurrent": Workload(200, 5, lineup.concurrent, with_flushes),
@@ -191,6 +193,7 @@ WORKLOADS = {
     "large": Workload(1_000_000, 3, lambda store: [lineup.ALONE, lineup.SMALL], large),
     "commands": Workload(20, 2, lambda store: [lineup.ALONE]),
     "console": Workload(100_000, 3, lambda store: [lineup.ALONE], served),
-    "mcp": Workload(400, 5, lambda store: [lineup.PROXIED, lineup.BARE_PROXY, lineup.DIRECT], proxied),
+    "mcp": Workload(400, 5, lambda store: [lineup.PROXIED, lineup.BARE_PROXY, lineup.DIRECT], _proxied),
+    "browser": Workload(50, 5, lambda store: [lineup.BROWSING, lineup.BROKER, lineup.PLAYWRIGHT], _browsed),
     "crashes": Workload(300, 1, lineup.crashes, kills),
 }

@@ -51,8 +51,8 @@ def control(page):
     return page.get_by_role("status", name="Control")
 
 
-def picture(page, title=""):
-    return page.get_by_role("img", name=f"Live picture of {title}")
+def picture(page, url=""):
+    return page.get_by_role("img", name=f"Live picture of {url}")
 
 
 def spot(page, x, y):
@@ -90,17 +90,19 @@ def test_a_person_signs_in_for_the_agent_and_the_password_is_nowhere(api, browse
     card.get_by_role("link", name="Open the live view").click()
     expect(page.get_by_role("note")).to_contain_text(REASON)
     expect(control(page)).to_contain_text("The agent is in control.")
-    expect(picture(page, "Sign in")).to_be_visible()
+    expect(picture(page, f"{site.url}/login")).to_be_visible()
     expect(page.get_by_role("textbox", name="Address")).to_have_value(f"{site.url}/login")
     button(page, "Start recording").click()
     expect(page.get_by_role("status", name="Recording")).to_contain_text("Recording, started by")
 
     page.mouse.click(*spot(page, *SUBMIT))  # Only watching, so it goes nowhere.
     taken_over(page).mouse.click(*spot(page, *USER_FIELD))
-    page.keyboard.type(f"ada\t{PASSWORD}")
+    page.keyboard.type("ada")
+    page.keyboard.press("Tab")
+    page.keyboard.type(PASSWORD)
     assert_accessible(page)
     page.keyboard.press("Enter")
-    expect(picture(page, "Account")).to_be_visible()
+    expect(picture(page, f"{site.url}/account")).to_be_visible()
     assert [each.form for each in site.writes] == [{"user": "ada", "word": PASSWORD}]
     button(page, "Hand back").click()
     expect(control(page)).to_contain_text("Its request is answered")
@@ -127,7 +129,9 @@ def test_the_agents_click_is_refused_during_a_takeover_and_everyone_sees_who_has
     first = taken_over(browser.open(VIEW))
     api.do(f"/executions/{run['id']}/signal", name="press")
     effects = f"/executions/{run['id']}/effects"
-    until(lambda: [each["state"] for each in api.read(effects)["items"] if each["name"] == "browser_click"] == ["failed"])
+    until(
+        lambda: [each["state"] for each in api.read(effects)["items"] if each["name"] == "browser_click"] == ["failed"]
+    )
     assert site.writes == []
     talk = browser.tab(first, "/conversations/c")
     expect(talk.get_by_text("You are in control of the browser")).to_be_visible()
@@ -206,7 +210,7 @@ def test_dialogs_tabs_and_the_address_are_worked_from_the_console(api, browser, 
     start = f"""<title>Start</title><style>button, a {{ position: fixed; left: 0; width: 400px; height: 100px }}</style>
         <button style="top:0" onclick="fetch('/said', {{method: 'POST', body: prompt('<b>Name?</b>')}})">Ask</button>
         <a style="top:200px" href={other} target=_blank>Open</a>"""
-    visiting(api, site.page(start))
+    visiting(api, first := site.page(start))
     page = taken_over(browser.open(VIEW))
     page.mouse.click(*spot(page, 100, 50))
     dialog = page.get_by_role("form", name="The page says")
@@ -219,17 +223,17 @@ def test_dialogs_tabs_and_the_address_are_worked_from_the_console(api, browser, 
 
     page.mouse.click(*spot(page, 100, 250))
     tabs = page.get_by_role("group", name="Tabs")
-    for title in ("Other", "Start"):
-        button(tabs, title).click()
-        expect(picture(page, title)).to_be_visible()
+    for place, url in ((1, other), (0, first)):
+        tabs.get_by_role("button").nth(place).click()
+        expect(picture(page, url)).to_be_visible()
     address = page.get_by_role("textbox", name="Address")
     address.fill("file:///typed-by-a-person")
     address.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("off limits")
     assert "typed-by-a-person" not in page.content()
-    address.fill(site.page("<title>Third</title>"))
+    address.fill(third := site.page("Third"))
     address.press("Enter")
-    expect(picture(page, "Third")).to_be_visible()
+    expect(picture(page, third)).to_be_visible()
 
     button(page, "Close the browser").click()
     button(page.get_by_role("dialog"), "Close the browser").click()

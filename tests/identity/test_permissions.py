@@ -34,7 +34,10 @@ from interlock import (
 )
 from interlock.core.attachments import checked
 from interlock.core.identity import PERMISSIONS
+from interlock.runtime.browser import Browser
 from interlock.runtime.principals import Principals
+from interlock.runtime.processes import Processes
+from interlock.tools import run_command
 
 pytestmark = pytest.mark.store("sqlite", "postgres")
 
@@ -71,6 +74,8 @@ def job(stop: str, text: str) -> str:
             ask(text, options=[text, "yes"])
         case "unknown":
             pay(f"{text} lost")
+        case "process":
+            run_command(f"echo {text}")
         case "failed":
             raise ValueError(text)
         case "signal" | "paused":
@@ -108,6 +113,19 @@ def talk(runtime, it):
 def watching(runtime, it):
     with talk(runtime, it).watch(print):
         return True
+
+
+def browsing(method, *arguments):
+    """No browser is open here. Whoever hears that has passed every check."""
+
+    def act(runtime, it):
+        try:
+            return [getattr(runtime.browser, method)(it.conversation_id, *arguments)]
+        except CommandRejected as refused:
+            assert refused.code == "no_browser"
+            return refused
+
+    return act
 
 
 async def awaiting(awaitable):
@@ -190,6 +208,24 @@ CASES = [
     Case("Conversation.watch", "content", "chat", watching, None),
     Case("Conversation.share", "read governance", "done", lambda r, it: [talk(r, it).share(it.other)]),
     Case("Conversation.unshare", "read governance", "done", lambda r, it: [talk(r, it).unshare(it.other)]),
+    Case("Processes.all", "read", "process", lambda r, it: r.processes.all(), []),
+    Case("Processes.all", "read", "process", lambda r, it: r.processes.all(execution=it.id)),
+    Case("Processes.get", "read", "process", lambda r, it: r.processes.get(it.process)),
+    Case("Processes.output", "content", "process", lambda r, it: r.processes.output(it.process)),
+    Case("Processes.stop", "control", "process", lambda r, it: r.processes.stop(it.process)),
+    Case("Browser.all", "content", "done", lambda r, it: [r.browser.all()], None),
+    Case("Browser.get", "content", "done", browsing("get")),
+    Case("Browser.watch", "content", "done", browsing("watch")),
+    Case("Browser.recordings", "content", "done", browsing("recordings")),
+    Case("Browser.hand_back", "content", "done", browsing("hand_back")),
+    Case("Browser.take_control", "content control", "done", browsing("take_control")),
+    Case("Browser.send", "content control", "done", browsing("send", [])),
+    Case("Browser.go_to", "content control", "done", browsing("go_to", "about:blank")),
+    Case("Browser.choose_tab", "content control", "done", browsing("choose_tab", "t1")),
+    Case("Browser.answer_dialog", "content control", "done", browsing("answer_dialog", True)),
+    Case("Browser.close", "content control", "done", browsing("close")),
+    Case("Browser.start_recording", "content control", "done", browsing("start_recording")),
+    Case("Browser.stop_recording", "content control", "done", browsing("stop_recording")),
     Case("Principals.me", "", "done", lambda r, it: r.principals.me(), None),
     Case("Principals.list", "governance", "done", lambda r, it: r.principals.list(), None),
     Case("Principals.create", "governance", "done", lambda r, it: r.principals.create(next(NAMES)), None),
@@ -212,6 +248,8 @@ TESTED_APART = {
     "Runtime.work": "test_a_worker_tells_its_listeners_only_what_they_may_know",
     "Runtime.until_idle": "reads nothing",
     "Runtime.block_until": "reads nothing",
+    "Browser.open_recording": "test_with_too_few_rights_each_route_refuses_and_changes_nothing",
+    "Browser.save_recording": "is open_recording, copied to a file",
     "Principals.revoke_token": "test_a_holder_sees_and_revokes_only_its_own_tokens",
     "Principals.sign_in": "test_a_link_gives_its_holder_a_token_once",
     "Principals.sign_out": "test_signing_out_ends_only_a_token_that_came_from_a_link",
@@ -221,7 +259,7 @@ TESTED_APART = {
 def test_no_public_method_is_left_out():
     public = {
         f"{owner.__name__}.{name}"
-        for owner in (Runtime, Handle, Conversation, Principals)
+        for owner in (Runtime, Handle, Conversation, Principals, Processes, Browser)
         for name, _ in inspect.getmembers(owner, inspect.isfunction)
         if not name.startswith("_")
     }
@@ -259,11 +297,17 @@ def staged(owner, at):
     if at == "paused":
         started.pause()
         started.steer(MARK)
+    if at == "process":
+        for wait in started.snapshot().waits:
+            owner.approve(wait.id)
+        started.result(PATIENCE)
     if at == "forked":
         started = owner.handle(started.fork(checkpoint=1).execution_id)
     state = started.snapshot()
     owner.principals.create(other := next(NAMES))
-    return SimpleNamespace(**msgspec.structs.asdict(state), wait=next(iter(state.waits), None), other=other)
+    process = next((each.id for each in owner.processes.all(execution=state.id)), None)
+    wait = next(iter(state.waits), None)
+    return SimpleNamespace(**msgspec.structs.asdict(state), wait=wait, other=other, process=process)
 
 
 def fingerprint(database):

@@ -125,3 +125,21 @@ def test_a_partial_run_is_not_published(bench, tmp_path, lacking):
     run = bench("--report", "--publish", tmp_path)
     assert run.returncode == 1 and "the saved run of latency failed or is partial" in run.stderr
     assert (tmp_path / "benchmarks.md").read_text() == PAGE
+
+
+@pytest.mark.timeout(600)
+def test_the_browsers_figures_are_taken_beside_playwrights_and_published_alone(bench, tmp_path):
+    run = bench("browser", "--store", "sqlite", "--rounds", "1", "--scale", "0.02")
+    assert run.returncode == 0, run.stderr
+    results = json.loads((tmp_path / "samples.json").read_text())
+    result = results["browser"]["sqlite"]
+    ours, broker, theirs = (row["samples"][0] for row in result["rows"].values())
+    assert 0 < broker["large_kb"] < ours["large_kb"] < 40 < theirs["large_kb"]
+    result["full_size"], broker["ms"], ours["ms"], theirs["ms"] = True, 10, 40, 20
+    (tmp_path / "samples.json").write_text(json.dumps(results))
+    page = tmp_path / "benchmarks.md"
+    page.write_text(PAGE + "<!-- the browser's figures -->\n<!-- end of the browser's figures -->\n")
+    assert bench("browser", "--report", "--publish", tmp_path).returncode == 0
+    assert page.read_text().startswith(PAGE)
+    assert cells(page.read_text(), "The broker, 200 elements")[0][2:] == ["2.00x (Playwright)", "met"]
+    assert cells(page.read_text(), "A workflow, 200 elements")[0][2:] == ["0.50x (Playwright)", "**not met**"]

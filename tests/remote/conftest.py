@@ -16,6 +16,7 @@ from support import shop
 from support.models import Strict, call, prompts, results
 
 from interlock import *
+from interlock.tools import run_command
 
 SHOP = {url!r}
 
@@ -47,6 +48,11 @@ def refund(name: str, cents: int = 1) -> str:
 def fail_until_mended() -> None:
     if not Path("mended").exists():
         raise OutOfStock("none left")
+
+
+@workflow
+def serving(command: str) -> str:
+    return run_command(command, background=True).id
 
 
 @workflow

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 import typer
+from support.hands import running, sleeper, stop_all_under
 from support.plugins import till
 from support.server import OWNER
 from support.waiting import until
@@ -60,7 +61,7 @@ def laptop(proxy, tmp_path, monkeypatch, capfd):
 
 @pytest.mark.timeout(600)  # It runs well over a hundred command lines.
 def test_each_command_works_against_a_server_or_says_why_it_cannot(laptop, proxy, shop, tmp_path, monkeypatch):
-    for part in (_work, _control, _talk, _plugins, _routes, _identity, _read_alike, _keep):
+    for part in (_work, _control, _talk, _hands, _plugins, _routes, _identity, _read_alike, _keep):
         part(SimpleNamespace(run=laptop, url=proxy.url, shop=shop, home=tmp_path, monkeypatch=monkeypatch))
     local_only = {function.__name__: reason for function, reason in table.LOCAL_ONLY.items()}
     for name, reason in local_only.items():
@@ -131,6 +132,27 @@ def _talk(it):
         assert run("chat support").out == "Heard one.\nA short summary.\n"
     with _stdin(it.home, "two\n"):
         assert [each["text"] for each in run("chat support --json")["messages"]][::4] == ["one", "Heard two."]
+
+
+def _hands(it):
+    run, nap = it.run, sleeper()
+    try:
+        started = run(f"run serving 'echo up; {nap}' --conversation hands --detach --json")["id"]
+        until(lambda: (state := run(f"show {started} --json"))["waits"] or state["status"] == "completed")
+        for wait in run(f"show {started} --json")["waits"]:
+            run(f"approve {wait['id']}")
+        [process] = until(lambda: run("ps --running --json"))
+        assert until(lambda: run(f"logs {process['id']}").out) == "up\n"
+        run(f"stop {process['id']}")
+        assert run(f"logs {process['id']} --follow").out == "up\n" and not running(nap)
+    finally:
+        stop_all_under(it.home)
+    assert "No browser is open" in run("browser list").out
+    assert run("browser close hands --json") == {"closed": False}
+    assert run("browser recording list hands --json") == []
+    for line in ("start hands", "stop hands"):
+        assert run(f"browser recording {line} --json", code=1)["code"] == "no_browser"
+    assert run("browser recording save hands saved.zip --json", code=1)["code"] == "not_found"
 
 
 @contextlib.contextmanager
@@ -205,7 +227,7 @@ def _read_alike(it):
         ls; ls --limit 2; activity; activity --limit 1; inbox; show {done}; budget {done}; usage; whoami; share talk;
         explain {done}; failures summary; failures show {failure["id"]}; failures rulings --all; grants --all;
         policy test rules.toml; plugins list; plugins show till; plugins publishers; principals list; tokens list;
-        routes; routes show shop; audit key; audit verify; prune --older-than 52w --no-compact
+        ps; browser; routes; routes show shop; audit key; audit verify; prune --older-than 52w --no-compact
     """
 
     def plain(text):

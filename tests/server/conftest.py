@@ -9,8 +9,13 @@ from support.plugins import Vendor, till
 from support.server import OWNER, served
 
 from interlock import Agent, File, Runtime, ask, capability, step, workflow
+from interlock.broker import recordings
+from interlock.broker.messages import Recording
+from interlock.core.records import Conversation
 from interlock.gateway.link import Description
+from interlock.machine.folders import private_folder
 from interlock.remote import pins
+from interlock.tools import run_command
 
 MARK = "MARKED"
 
@@ -32,6 +37,10 @@ def stocked(shop, tmp_path, monkeypatch):
             raise ValueError(text)
         return act(text) + act(f"{text} again")
 
+    @workflow
+    def echo(text: str) -> str:
+        return run_command(f"echo {text}").id
+
     helper = Agent("helper", model=Strict(lambda messages: MARK), capabilities=[refund])
     monkeypatch.setenv("INTERLOCK_TOKEN", OWNER)
     with Runtime(grace_seconds=0.5, max_requests_per_second=100_000) as runtime:
@@ -47,7 +56,12 @@ def stocked(shop, tmp_path, monkeypatch):
         runtime.approve(only_wait(jobs["approval"], "approval").id, scope="execution", when=f'args.order == "{MARK}"')
         jobs["failed"].wait(PATIENCE)
         [failure] = runtime.failures.list(execution=jobs["failed"].id)
+        echoing = runtime.options(conversation=talk.id).start(echo, MARK)
+        for wait in echoing.wait(PATIENCE).waits:
+            runtime.approve(wait.id)
         ids = {
+            "process_id": echoing.result(PATIENCE),
+            "recording_id": _left_recording(runtime, talk.id),
             "execution_id": jobs["question"].id,
             "subject_id": jobs["question"].id,
             "wait_id": only_wait(jobs["approval"], "approval").id,
@@ -67,3 +81,12 @@ def stocked(shop, tmp_path, monkeypatch):
             yield SimpleNamespace(
                 runtime=runtime, api=api, ids=ids, names=names, jobs=jobs, archive=archive, helper=helper, mark=MARK
             )
+
+
+def _left_recording(runtime, conversation_id):
+    """As a browser leaves one that has since closed. With none open, no made-up address is ever visited."""
+    home = runtime.folders.of(runtime.journal.read(lambda reader: reader.get(Conversation, conversation_id)))
+    folder = private_folder(home / recordings.FOLDER / "0123456789abcdef")
+    (folder / recordings.LOG).touch()
+    (folder / "000001.jpg").write_text(MARK)
+    return recordings.pack(folder, Recording(folder.name, "colleague", 1.0, 2.0, "stopped")).id

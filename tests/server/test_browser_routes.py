@@ -77,7 +77,7 @@ def test_an_approver_drives_only_while_asked_and_handing_back_answers(server, tu
     [wait] = approver.take_control("c").takeovers
     approver.take_control("c")
     approver.send("c", [*SIGN_IN, Mouse("click", *SUBMIT)])
-    until(lambda: approver.get("c").tabs[0].title == "Account")
+    until(lambda: approver.get("c").tabs[0].url == f"{site.url}/account")
     with pytest.raises(Forbidden):
         approver.start_recording("c")
     assert approver.hand_back("c").answered == [wait]

@@ -26,12 +26,16 @@ NEEDS = {
         get_effect get_receipt count_inbox get_wait list_activity count_activity list_inbox list_family get_latest_try
         find_by_key find_latest_chat get_conversation list_messages list_unfinished list_branches stream_events
         stream_changes list_capabilities list_grants list_publishers list_plugins get_plugin get_plugin_page
-        list_routes get_route
+        list_routes get_route list_processes get_process
     """,
-    "content": "get_attachment",
+    "content": """
+        get_attachment read_output list_browsers get_browser watch_browser hand_back list_recordings download_recording
+    """,
+    "content control": "close_browser start_recording stop_recording",
+    "content control | content approve": "take_control send_input go_to_address choose_tab answer_dialog",
     "control": """
         list_programs start_execution pause continue step cancel steer signal choose_code set_budget retry fork
-        send_message call_tool compact call_plugin press_button
+        send_message call_tool compact call_plugin press_button stop_process
     """,
     "approve": "approve reject answer resolve",
     "approve | governance": "revoke_grant",
@@ -49,6 +53,7 @@ NEEDS = {
     "owner": "download_backup pause_restored trust_publisher",
 }
 """A route needs all the permissions of one of the alternatives."""
+GIVE_CONTENT = ("get_attachment", "read_output", "download_recording")
 NEEDED_BY = {name: needs for needs, names in NEEDS.items() for name in names.split()}
 
 
@@ -71,6 +76,10 @@ def sent(name, stocked):
         "send_message": {"prompt": "Hello.", **helper},
         "call_tool": {"tool": "refund", "arguments": {"order": "A"}, **helper},
         "compact": helper,
+        "send_input": {"events": [{"type": "key", "key": "a"}]},
+        "go_to_address": {"url": "about:blank"},
+        "choose_tab": {"tab": "t1"},
+        "answer_dialog": {"accept": True},
         "check_policy": {"text": ""},
         "test_policy": {"text": ""},
         "trust_publisher": {"name": "another", "public_key": f"ed25519:{'0' * 64}"},
@@ -163,7 +172,7 @@ def test_with_just_its_rights_each_read_answers_and_content_needs_its_own(stocke
         for name in (name for name in names.split() if ROUTES[name][0] == "get"):
             status, body = ask(name, token)
             assert status == 200, (name, body)
-            assert (stocked.mark in body) == (name == "get_attachment"), (name, body)
+            assert (stocked.mark in body) == (name in GIVE_CONTENT), (name, body)
 
 
 def test_another_principals_ids_lead_nowhere_and_no_list_shows_them(stocked, ask):

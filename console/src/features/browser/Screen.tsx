@@ -43,7 +43,7 @@ export function Screen({ browser, picture, line, acting }: Glimpse & { line: Inp
           {picture ? (
             <img
               src={`data:image/jpeg;base64,${picture.jpeg}`}
-              alt={text.pictureOf(visible(tab?.title || tab?.url || ""))}
+              alt={text.pictureOf(visible(tab?.url ?? ""))}
               draggable={false}
             />
           ) : (
