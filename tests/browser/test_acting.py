@@ -1,8 +1,12 @@
+import re
+
 import pytest
 from support.browsing import ref
+from support.models import Scripted, call, results
 from support.site import Response
 from support.waiting import until
 
+from interlock import Agent
 from interlock.tools import browser
 
 FORM = """<title>Order</title><form method=post action=/order>
@@ -37,7 +41,7 @@ def test_a_form_is_filled_from_one_snapshot_and_sent_once(agent, site):
 
 def test_what_an_element_cannot_do_is_refused_and_changes_nothing(agent, site):
     page = agent.visit(site.page(FORM))
-    for reason, call in {
+    for reason, attempt in {
         "is disabled": lambda: agent.click(ref(page, "Off")),
         "is read-only": lambda: agent.type(ref(page, "Fixed"), "x"),
         "takes no text": lambda: agent.type(ref(page, "Order"), "x"),
@@ -52,7 +56,7 @@ def test_what_an_element_cannot_do_is_refused_and_changes_nothing(agent, site):
         "Give 0 to 120": lambda: agent.wait(seconds=-1),
     }.items():
         with pytest.raises(browser.BrowserRefused, match=reason):
-            call()
+            attempt()
     agent.press("Enter", ref(page, "Name"))
     assert [each.form for each in site.writes] == [{"name": "old", "size": "Small", "changes": "0"}]
 
@@ -208,3 +212,16 @@ def test_a_site_that_fails_is_explained_and_the_browser_stays_usable(start, site
     asking = Response("Who are you?", 401, {"WWW-Authenticate": 'Basic realm="shop"'})
     assert "HTTP authentication" in agent.open(site.page(asking)).text
     assert 'text "Again"' in agent.visit(site.page("Again")).text
+
+
+def test_a_models_calls_from_one_reply_reach_the_page_in_their_order(agent, site):
+    def fill_and_send(messages):
+        *fields, button = re.findall(r"\[(\w+-\d+)\]", str(results(messages)[-1]))
+        return [*(call("browser_type", ref=each, text="x") for each in fields), call("browser_click", ref=button)]
+
+    fields = "".join(f"<input name=f{n}>" for n in range(12))
+    url = site.page(f"<form method=post action=/order>{fields}<button>Order</button></form>")
+    model = Scripted(call("browser_open", url=url), call("browser_snapshot"), fill_and_send, "Done.")
+    chat = agent.runtime.conversation(agent.people.conversation.id)
+    chat.send(Agent("clerk", model=model, capabilities=browser.CAPABILITIES), "Order.").result(60)
+    assert [each.form for each in site.writes] == [{f"f{n}": "x" for n in range(12)}]

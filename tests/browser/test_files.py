@@ -2,6 +2,7 @@ import pytest
 from support.browsing import ref
 from support.models import Scripted
 from support.site import attachment
+from support.waiting import until
 
 from interlock import Agent, File, NotPerformed
 from interlock.broker.downloads import safe_name
@@ -132,3 +133,12 @@ def test_an_upload_from_anywhere_else_is_refused(start, site, tmp_path):
             agent.upload(ref(page, "One"), **arguments)
     agent.click(ref(page, "Send"))
     assert site.writes[0].body.count(b'filename=""') == 2
+
+
+def test_a_page_cannot_download_without_end(agent, site):
+    save = "Object.assign(document.createElement('a'), {download: 'x', href: 'data:,x'}).click()"
+    script = f"let left = 20; const next = () => left-- ? ({save}, setTimeout(next, 120)) : fetch('/done'); next()"
+    agent.open(site.page(f"<script>{script}</script>"))
+    until(lambda: site.got("/done"))
+    assert "since the browser was last used" in agent.downloads().text
+    assert len(files_in(agent.people.workspace / "downloads")) == 16

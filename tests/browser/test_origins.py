@@ -1,5 +1,7 @@
 """Every server here is one that the test starts on loopback. Address ranges are checked without a connection."""
 
+import socket
+
 import pytest
 from support.browsing import folders_of, ref
 from support.site import Response, redirect
@@ -196,3 +198,29 @@ def test_devices_the_clipboard_and_local_files_are_denied_to_pages(agent, site):
     assert agent.wait("Finished").met, agent.snapshot().text
     text = agent.snapshot().text
     assert (text.count(" failed"), text.count(" is denied"), "was given" in text) == (7, 5, False)
+
+
+def test_chromium_itself_asks_for_nothing_and_a_page_sends_no_udp(start, site):
+    """With one origin allowed, any other request through the page's proxy would be reported as blocked."""
+    agent = start(browser_allowed_origins=[site.url])
+    with socket.socket(type=socket.SOCK_DGRAM) as listener:
+        listener.bind(("127.0.0.1", 0))
+        listener.setblocking(False)
+        calling = f"""<script>const peer = new RTCPeerConnection(
+            {{iceServers: [{{urls: "stun:127.0.0.1:{listener.getsockname()[1]}"}}]}});
+        peer.onicegatheringstatechange = () => document.body.append(peer.iceGatheringState);
+        peer.createDataChannel("x"); peer.setLocalDescription()</script>"""
+        form = "<form method=post><input name=email aria-label=Mail><input type=password aria-label=Word><button>"
+        said = [agent.open(site.page(form + calling)), waited := agent.wait("complete"), page := agent.snapshot()]
+        said += [agent.type(ref(page, "Mail"), "ada@example.com"), agent.type(ref(page, "Word"), "words", submit=True)]
+        said.append(agent.wait(seconds=0.5))
+        with pytest.raises(BlockingIOError):
+            listener.recv(1)
+    assert waited.met and [each.text for each in said if "blocked" in each.text] == []
+
+
+def test_a_page_that_opens_and_then_tries_to_leave_for_a_refused_origin_stays(start, site, elsewhere):
+    agent = start(browser_denied_origins=[elsewhere.url])
+    opened = agent.open(url := site.page(f"<script>location = '{elsewhere.url}'</script>"))
+    assert (opened.url, elsewhere.connections) == (url, 0)
+    assert "A navigation was blocked" in opened.text + agent.snapshot().text

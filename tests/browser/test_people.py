@@ -73,7 +73,8 @@ def test_a_takeover_in_the_middle_of_an_action_stops_it(agent, site):
     assert site.got("/hovered") and site.writes == []
 
 
-def test_answering_the_agents_request_hands_back_for_a_person_who_forgot(agent, shop):
+@pytest.mark.store("sqlite", "postgres")
+def test_answering_the_agents_request_hands_back_for_a_person_who_forgot(own_store, agent, shop):
     agent.open(shop.url)
     done = agent.begin(browser.takeover, "Please sign in.")
     wait = only_wait(agent.handle, "takeover")
@@ -141,7 +142,11 @@ def test_the_live_picture_follows_the_page_and_the_chosen_tab(agent, site):
     people.take_control("Ada")
     people.choose_tab("Ada", first.tab)
     people.send("Ada", [Wheel(100, 100, delta_y=1000)])
-    assert shows((0, 255, 0), second.number).tab == first.tab
+    assert (third := shows((0, 255, 0), second.number)).tab == first.tab
+    site.page("<body bgcolor=yellow>", "/popup")
+    people.go_to("Ada", site.page("<body onclick=\"window.open('/popup', '', 'width=300,height=200')\">Sign in"))
+    people.send("Ada", [Mouse("click", 15, 15)])
+    assert shows((255, 255, 0), third.number).tab not in (first.tab, second.tab)
 
 
 def test_a_person_navigates_answers_dialogs_and_types_into_a_frame_from_another_site(agent, site):

@@ -2,6 +2,7 @@ import io
 import json
 import re
 import zipfile
+from urllib.parse import quote, quote_plus
 
 import pytest
 from PIL import Image
@@ -160,3 +161,10 @@ def test_the_steps_on_the_way_to_a_value_are_forgotten_but_a_deleted_value_is_no
         concealment.typed("field", value)
     assert concealment.scrub("pass passw0rd oth other1") == "pass <secret> oth <secret>"
     assert concealment.clean("x" * 10 + "passw0rd", 16) == "xxxxxxxxxx<se…"
+
+
+@pytest.mark.parametrize("value", ["p@ss wörd<1>", "long words " * 20 + "end", "x1" * 2000])
+def test_a_value_is_found_in_urls_and_with_other_spacing(value):
+    (concealment := Concealment()).seen(value)
+    for spelt in (value, value.replace(" ", "\n "), quote(value), quote_plus(value), quote(quote(value))):
+        assert concealment.scrub(f"a {spelt} b") == "a <secret> b"

@@ -78,7 +78,7 @@ def test_a_page_forges_no_line_and_no_reference(agent, site):
     assert "aaaaa" not in re.sub(r'"(\\.|[^"\\])*"', "", page.text)
 
 
-@pytest.mark.parametrize("word", ["Item", '商品"\\' * 12])
+@pytest.mark.parametrize("word", ["Item", '商品"\\' * 12], ids=["short names", "long names"])
 def test_five_thousand_elements_stay_under_40_kb_and_all_can_be_reached(agent, site, word):
     buttons = "".join(f"<li><button name=n value={n}>{word} {n}</button>" for n in range(5000))
     page = agent.visit(site.page(f"<title>{word * 99}</title><form method=post action=/buy><ul>{buttons}</ul></form>"))

@@ -1,5 +1,6 @@
 """Which fields are secret, and keeping what they have held out of all text that leaves the broker."""
 
+import html
 import json
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
@@ -26,7 +27,8 @@ _SHORTEST = 3
 _WHOLE_WORDS_BELOW = 6
 """A shorter value, such as a card's security code, turns up inside other words and numbers by chance."""
 _MAX_KEPT = 200
-_MAX_LENGTH = 4096
+_LONG = 80
+_MAX_LENGTH = 1024
 
 
 def is_secret_field(attributes: Mapping[str, str], label: str = "") -> bool:
@@ -102,18 +104,22 @@ class Concealment:
 
 
 def _forms(value: str) -> Iterator[str]:
+    """A page chooses these values, so their patterns must stay small."""
     value = value.encode(errors="replace").decode()
-    if re.fullmatch(r"\d[\d -]{4,}\d", value):  # Pages regroup the digits of a card or a code.
-        yield r"(?:[\s+-]|%20)?".join(re.sub(r"\D", "", value))
-    anyhow = "".join(map(_anyhow, re.findall(r"(?s)\s+|.", value)))
-    if len(value) < _WHOLE_WORDS_BELOW:
+    anyhow = "".join(map(_anyhow, re.findall(r"(?s)\s+|.", value[:_LONG])))
+    if len(value) > _LONG:
+        yield r"\s+".join(map(re.escape, value.split())) + r"\S*" * (len(value) >= _MAX_LENGTH)
+        yield rf"{anyhow}\S*"
+    elif len(value) < _WHOLE_WORDS_BELOW:
         alike = r"\d" if value.isdigit() else "[A-Za-z]"
         yield rf"(?:(?<!{alike})|(?<=%[\dA-F]{{2}})){anyhow}(?!{alike})"
-        return
-    yield anyhow
-    for spelling in sorted(spellings(value), key=len, reverse=True):
-        if spelling != value:
-            yield re.escape(spelling)
+    else:
+        if re.fullmatch(r"\d[\d -]{4,}\d", value):  # Pages regroup the digits of a card or a code.
+            yield r"(?:[\s+-]|%20)?".join(re.sub(r"\D", "", value))
+        yield anyhow
+        in_base64 = {spelling for spelling, stand_in in spellings(value).items() if stand_in != HIDDEN}
+        escaped = {html.escape(value), json.dumps(value)[1:-1], value.encode().hex()}
+        yield from map(re.escape, sorted((in_base64 | escaped) - {value}, key=len, reverse=True))
 
 
 def _anyhow(character: str) -> str:

@@ -5,6 +5,7 @@ must be known at the same moment as the text if secrets are to be kept out of it
 """
 
 import asyncio
+import bisect
 import functools
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ _STYLES = ("display", "visibility", "cursor", "-webkit-text-security")
 TEXT_NODE = 3
 FIELDS = ("INPUT", "TEXTAREA", "SELECT")
 _WITHOUT_TEXT = frozenset({"SCRIPT", "STYLE", "NOSCRIPT", "TEMPLATE", "::MARKER", "SELECT", "TEXTAREA"})
+MAX_NAME_NODES = 200
+"""Many elements may be named after one large subtree, which must not be read whole for each."""
 _FRAME_SECONDS = 5.0
 _NOTHING: dict[str, str] = {}
 
@@ -82,8 +85,8 @@ class Document:
         return text if text.isprintable() else ""  # The glyphs of icon fonts say nothing.
 
     def text_of(self, top: int, *, hidden_too: bool = False) -> str:
-        """What the subtree reads as."""
-        pieces, node, end = [], top + 1, self.ends[top]
+        """What the subtree reads as, or the start of a large one."""
+        pieces, node, end = [], top + 1, min(self.ends[top], top + MAX_NAME_NODES)
         trailing: dict[int, str] = {}
         while node < end:
             pieces.append(trailing.pop(node, ""))
@@ -112,8 +115,9 @@ class Document:
         """Each shadow tree has its own ids, so of several the nearest in the tree is meant."""
         candidates, around = self._by_id.get(element_id, ()), node
         while len(candidates) > 1 and around >= 0:
-            if inside := [each for each in candidates if around <= each < self.ends[around]]:
-                return inside[0]
+            at = bisect.bisect_left(candidates, around)
+            if at < len(candidates) and candidates[at] < self.ends[around]:
+                return candidates[at]
             around = self.parents[around]
         return candidates[0] if candidates else None
 
@@ -155,7 +159,7 @@ class Document:
                 return text
         if text := attributes.get("aria-label", "").strip():
             return text
-        labels = self.labels.get(node, ())
+        labels = self.labels.get(node, [])[:16]
         return " ".join(self.text_of(each, hidden_too=each not in self.boxes) for each in labels) if labels else ""
 
     def identity(self, node: int) -> tuple[str, int, int]:

@@ -54,6 +54,8 @@ class Downloads:
         self.all: dict[str, Download] = {}
         self.begun_at = 0.0
         self._context = context
+        self._unasked, self._counted_since = 0, 0.0
+        """A page that is left open must not fill the disk."""
         self._saving: dict[str, asyncio.Task[None]] = {}
 
     def __contains__(self, guid: str) -> bool:
@@ -67,11 +69,15 @@ class Downloads:
         if guid in self.all:  # Chromium tries again by itself when a connection breaks.
             return
         self.begun_at = time.monotonic()
+        self._unasked = 1 + self._unasked * (self._counted_since == self._context.used_at)
+        self._counted_since = self._context.used_at
         if len(self.all) >= _MAX_LISTED:
             del self.all[next(key for key, each in self.all.items() if each.state != "running")]
         self.all[guid] = download = Download(safe_name(self._context.concealment.scrub(suggested)), seat)
         if len(self.running) > _MAX_RUNNING:
             self._cancel(guid, f"{_MAX_RUNNING} others were running")
+        elif self._unasked > _MAX_RUNNING:
+            self._cancel(guid, f"the page had begun {_MAX_RUNNING} others since the browser was last used")
         else:
             seat.note(str(download))
             self._context.changes.announce()

@@ -263,6 +263,7 @@ def _navigated(session: Session, event: Json) -> None:
     tab.arrive(frame["id"])
     if frame["id"] == tab.main.frame_id:
         tab.secret_nodes.clear()
+        tab.leaving = None  # Where the new page goes next is its own doing.
         _moved(tab, frame.get("unreachableUrl") or frame["url"] + frame.get("urlFragment", ""))
 
 
@@ -287,7 +288,9 @@ def _moved(tab: Tab, url: str) -> None:
     if not tab.posting and origin_of(url):
         tab.reopen_at = url
     if url != BLANK:
-        tab.seat.context.log("navigated", tab=tab.id, url=url)
+        context = tab.seat.context
+        # The rest of an address may hold what the person typed.
+        context.log("navigated", tab=tab.id, url=str(origin_of(url) or "") if context.control else url)
 
 
 def _dialog_opened(session: Session, event: Json) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from . import roles
 from .concealment import NOT_TEXT
-from .documents import DISPLAY, FIELDS, TEXT_NODE, VISIBILITY, Document
+from .documents import DISPLAY, FIELDS, MAX_NAME_NODES, TEXT_NODE, VISIBILITY, Document
 
 _SKIPPED = frozenset({"HEAD", "SCRIPT", "STYLE", "NOSCRIPT", "TEMPLATE", "::MARKER"})
 _SAYING_NOTHING_ALONE = frozenset({"article", "group", "list", "listitem", "row", "table", "banner", "contentinfo"})
@@ -93,7 +93,7 @@ class _Reader:
         attributes = document.attributes(control)
         if document.style(control, VISIBILITY) == "visible":
             if not (attributes.get("aria-label") or attributes.get("aria-labelledby")):
-                mutes = len(document.text_of(label)) <= _LONGEST_NAME
+                mutes = self._fits_a_name(label, document.text_of(label))
                 self._open.append(_Open(document.ends[label], mutes=mutes))
                 self._muted += mutes
         elif attributes.get("type") in ("checkbox", "radio"):  # The label is drawn in its place.
@@ -107,7 +107,7 @@ class _Reader:
         if role in roles.NAMED_BY_CONTENT:
             content = document.text_of(node)
             name = name or content
-            mutes = len(content) <= _LONGEST_NAME and content in name
+            mutes = self._fits_a_name(node, content) and content in name
         name = name or roles.fallback_name(document, node, attributes)
         if role == "img" and not name:
             return False
@@ -132,6 +132,9 @@ class _Reader:
         self.depth += 1
         self._muted += mutes
         return True
+
+    def _fits_a_name(self, node: int, content: str) -> bool:
+        return len(content) <= _LONGEST_NAME and self.document.ends[node] - node <= MAX_NAME_NODES
 
     def _fill(self, line: Line, node: int, attributes: dict[str, str]) -> None:
         document = self.document

@@ -84,7 +84,7 @@ def _secret_nodes(document: Document, concealment: Concealment, every_field: boo
             if (every_field and "contenteditable" in attributes) or concealment.pattern.search(drawn):
                 yield node
     for node in (each for each in document.boxes if document.tags[each] == "SELECT"):
-        if concealment.pattern.search(document.text_of(node, hidden_too=True)):
+        if any(concealment.pattern.search(document.own_text(each)) for each in range(node, document.ends[node])):
             yield node
     # A page may spread a value over several elements, or put it right after other text.
     pieces = [(node, text) for node in sorted(document.boxes) if (text := document.own_text(node))]

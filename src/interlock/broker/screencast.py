@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import io
 import time
 from typing import TYPE_CHECKING
 
@@ -54,7 +55,14 @@ class Screencast:
         asyncio.get_running_loop().call_later(
             _FRAME_SECONDS, lambda: session.tell("Page.screencastFrameAck", sessionId=event["sessionId"])
         )
-        if session is self._source:
+        if session is self._source and _has_the_pages_size(jpeg := base64.b64decode(event["data"])):
             # From the clock, so that a watcher's number from an earlier browser hides no picture of this one.
             self._number = max(self._number + 1, int(time.time() * 1000))
-            self._latest = Picture(self._number, session.tab.id, base64.b64decode(event["data"]))
+            self._latest = Picture(self._number, session.tab.id, jpeg)
+
+
+def _has_the_pages_size(jpeg: bytes) -> bool:
+    """A new tab's first frame may be of its window, in which a person's clicks would miss."""
+    from PIL import Image
+
+    return Image.open(io.BytesIO(jpeg)).size == (WIDTH, HEIGHT)

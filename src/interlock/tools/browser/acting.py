@@ -86,6 +86,8 @@ def secret_typist(
     """A capability with which a model types one of these secrets, but only into pages from these origins."""
     if not secrets or not origins or isinstance(origins, str):
         raise UsageError("secret_typist() takes secrets, and a list of origins such as ['https://example.com'].")
+    if not name.startswith("browser_"):
+        raise UsageError(f"{name!r} must begin with browser_, which keeps it in order with the browser's other calls.")
     allowed = list(origins)
     for each in allowed:
         try:

@@ -6,7 +6,7 @@ import weakref
 from typing import Any
 
 from ...broker.endings import Endings
-from ...broker.errors import BrowserLost, BrowserUnavailable, NoBroker, NoPage, PersonInControl
+from ...broker.errors import BrowserLost, BrowserRefused, BrowserUnavailable, NoBroker, NoPage, PersonInControl
 from ...broker.link import Link, check_platform
 from ...broker.messages import Credential, Home, Lease, Open, Recollection, Report, Step, Terms, WriteId
 from ...core.errors import Transient
@@ -19,6 +19,7 @@ from ..surroundings import Surroundings
 from .locating import find_browser
 
 _MAX_ANCESTORS = 1000
+_POLL_SECONDS = 0.002
 _NO_PAGE = "No page is open. Open one with browser_open."
 
 _credentials: weakref.WeakKeyDictionary[Attempt, Credential] = weakref.WeakKeyDictionary()
@@ -58,6 +59,7 @@ class Visit(Surroundings):
         return WriteId(effect.id, effect.dispatches, effect.planned_seq)
 
     def _perform(self, operation: str, step: Step, **more: Any) -> Report:
+        self._let_earlier_calls_finish()
         try:
             report = self._send(operation, step, more)
         except PersonInControl:
@@ -67,6 +69,15 @@ class Visit(Surroundings):
             if not (operation == "read" and report.person_in_control and self._end_settled_takeover()):
                 return report
         return self._send(operation, step, more)
+
+    def _let_earlier_calls_finish(self) -> None:
+        """A model's calls from one reply run side by side. A click must not overtake the typing before it."""
+        for other in tuple(self.attempt.scheduler.flights):
+            if other.effect.name.startswith("browser_") and other.effect.planned_seq < self.flight.effect.planned_seq:
+                while not (other.landed or other.forsaken or self.flight.forsaken):
+                    time.sleep(_POLL_SECONDS)
+        if self.flight.forsaken:
+            raise BrowserRefused("The call was withdrawn before it reached the browser.")
 
     def _send(self, operation: str, step: Step, more: dict[str, Any]) -> Report:
         """A broker that has been replaced, or has dropped an idle conversation, is asked for a new credential."""
