@@ -251,3 +251,33 @@ def test_the_card_and_the_view_say_when_there_is_no_browser_here(api, browser, s
     assert_accessible(view)
     button(page, "Reject").press("Enter")
     api.reaches(turn, "completed")
+
+
+def test_a_drop_down_list_is_worked_with_the_keys(api, browser, site):
+    listing = """<select style="position:fixed;left:0;top:0;width:400px;height:100px"
+        onchange="fetch('/chose', {method: 'POST', body: this.value})"><option>One<option>Two<option>Three</select>"""
+    visiting(api, site.page(listing))
+    page = taken_over(browser.open(VIEW))
+    page.mouse.click(*spot(page, 100, 50))
+    for key in ("ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    until(lambda: b"Three" in [each.body for each in site.got("/chose")])
+
+
+def test_input_that_may_not_have_arrived_is_not_sent_again_and_the_view_says_so(api, browser, site):
+    visiting(api, site.page(REPORTING))
+    page = taken_over(browser.open(VIEW))
+    page.mouse.click(*spot(page, 300, 100))
+    page.keyboard.press("a")
+    reports(site, text="a")
+
+    def lose_the_reply(route):
+        route.fetch()
+        route.abort()
+
+    page.route("**/browser/input", lose_the_reply, times=1)
+    page.keyboard.press("b")
+    expect(page.get_by_role("alert")).to_contain_text("may not have reached the page")
+    page.keyboard.press("c")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    reports(site, text="abc")

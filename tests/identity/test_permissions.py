@@ -122,7 +122,8 @@ def browsing(method, *arguments):
         try:
             return [getattr(runtime.browser, method)(it.conversation_id, *arguments)]
         except CommandRejected as refused:
-            assert refused.code == "no_browser"
+            if refused.code != "no_browser":
+                raise
             return refused
 
     return act

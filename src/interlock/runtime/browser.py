@@ -91,11 +91,11 @@ class Browser:
     def hand_back(self, conversation_id: str) -> HandedBack:
         """Also answers the requests for a takeover, if the caller may. While nobody has control it does nothing."""
         with self._reaching(conversation_id, "watch") as conversation:
-            state, answered = self._viewer.state(conversation), list[str]()
-            if state is None or state.control:
-                # Read first: a request that an agent makes after the hand-back has not been seen to.
-                waits = self._journal.read(lambda reader: self._settleable(reader, conversation))
-                state = self._viewer.hand_back(conversation, self._person)
+            before = (earlier := self._viewer.state(conversation)) and earlier.control
+            # Read first: a request that an agent makes after the hand-back has not been seen to.
+            waits = self._journal.read(lambda reader: self._settleable(reader, conversation))
+            state, answered = self._viewer.hand_back(conversation, self._person), list[str]()
+            if before and before.person == self._person:
                 self._record("browser_handed_back", conversation)
                 for wait_id in waits:
                     with contextlib.suppress(CommandRejected):  # It was settled meanwhile, or a rule bars this caller.

@@ -13,6 +13,12 @@ const WHILE_CLOSED_MS = 1500;
 export const about = (conversation_id: string) => ({ path: { conversation_id } });
 const keyOf = (conversation: string) => ["browser", conversation, "picture"];
 
+/** Nobody must click on one tab while they look at another. */
+function glimpseOf(browser: Browser, picture: Glimpse["picture"]): Glimpse {
+  const isOfCurrent = browser.tabs.some((tab) => tab.current && !tab.crashed && tab.id === picture?.tab);
+  return { browser, picture: isOfCurrent ? picture : null };
+}
+
 /** The browser and its latest picture. A hidden tab does not ask, and nothing is kept once the view is left. */
 export function useWatch(conversation: string) {
   return useQuery({
@@ -21,10 +27,7 @@ export function useWatch(conversation: string) {
       const held = client.getQueryData<Glimpse>(queryKey);
       const params = { ...about(conversation), query: { after: held?.picture?.number, timeout: held ? 1 : 0 } };
       const seen = await dataOf(api.GET("/api/v1/conversations/{conversation_id}/browser/picture", { params, signal }));
-      const picture = seen.picture ?? held?.picture ?? null;
-      // Nobody must click on one tab while they look at another.
-      const isOfCurrent = seen.browser.tabs.some((tab) => tab.current && !tab.crashed && tab.id === picture?.tab);
-      return { browser: seen.browser, picture: isOfCurrent ? picture : null };
+      return glimpseOf(seen.browser, seen.picture ?? held?.picture ?? null);
     },
     refetchInterval: ({ state }) =>
       !state.error && state.data?.browser.state === "open" ? BETWEEN_PICTURES_MS : WHILE_CLOSED_MS,
@@ -51,5 +54,6 @@ async function showNow(conversation: string): Promise<void> {
   const path = "/api/v1/conversations/{conversation_id}/browser";
   await queryClient.cancelQueries({ queryKey: keyOf(conversation) });
   const browser = await dataOf(api.GET(path, { params: about(conversation) })).catch(() => undefined);
-  if (browser) queryClient.setQueryData<Glimpse>(keyOf(conversation), (held) => held && { ...held, browser });
+  if (browser)
+    queryClient.setQueryData<Glimpse>(keyOf(conversation), (held) => held && glimpseOf(browser, held.picture));
 }

@@ -3,6 +3,7 @@ import { IconBrowser, IconBrowserOff } from "@tabler/icons-react";
 import { Link } from "react-router";
 import { useMay } from "@/api/permissions";
 import { visible } from "@/components/hidden";
+import { usePhone } from "@/components/usePhone";
 import { Verbatim } from "@/components/Verbatim";
 import { browserPath, useBrowser, useBrowserText } from "@/features/browser";
 import { Actions, Decide, Notice } from "./parts";
@@ -15,6 +16,7 @@ export const isOfBrowser = (wait: Wait) => wait.kind === "takeover" && wait.name
 export function BrowserTakeover(deciding: Deciding) {
   const { wait, command, locked } = deciding;
   const [text, { sent }] = [useBrowserText(), useText()];
+  const phone = usePhone();
   const mayWatch = useMay("content");
   const browser = useBrowser(wait.conversation_id);
   const absent = browser && browser.state !== "open";
@@ -60,7 +62,12 @@ export function BrowserTakeover(deciding: Deciding) {
           </Decide>
         )}
         {mayWatch && !absent && (
-          <Button component={Link} to={browserPath(wait.conversation_id)} leftSection={<IconBrowser size={15} />}>
+          <Button
+            flex={phone ? "1 1 auto" : undefined}
+            component={Link}
+            to={browserPath(wait.conversation_id)}
+            leftSection={<IconBrowser size={15} />}
+          >
             {text.openView}
           </Button>
         )}

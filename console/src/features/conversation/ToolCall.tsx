@@ -136,7 +136,7 @@ function ItsProcess({ effect }: { effect: string | null }) {
   return (
     seen && (
       <div className={classes.process}>
-        <ProcessById id={seen.id} conversation={conversation} opened={seen.kind === "foreground"} />
+        <ProcessById id={seen.id} conversation={conversation} listed={running} opened={seen.kind === "foreground"} />
       </div>
     )
   );

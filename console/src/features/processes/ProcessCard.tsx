@@ -91,10 +91,20 @@ function useStop({ id, state }: Process) {
   });
 }
 
-export function ProcessById({ id, conversation, opened }: { id: string; conversation?: string; opened?: boolean }) {
-  const query = useQuery(processQuery(id, conversation));
+interface ByIdProps {
+  id: string;
+  conversation?: string;
+  /** As a listing of the running ones has it. It is read by itself only once it has left that. */
+  listed?: Process;
+  opened?: boolean;
+}
+
+export function ProcessById({ id, conversation, listed, opened }: ByIdProps) {
+  const { data, error, refetch } = useQuery({ ...processQuery(id, conversation), enabled: !listed });
+  const [last, setLast] = useState(listed);
+  if (listed && listed !== last) setLast(listed);
   return (
-    <QueryView query={query} skeleton={<Loading rows={1} />}>
+    <QueryView query={{ data: listed ?? data ?? last, error, refetch }} skeleton={<Loading rows={1} />}>
       {(process) => <ProcessCard process={process} opened={opened} />}
     </QueryView>
   );

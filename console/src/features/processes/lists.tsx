@@ -41,7 +41,7 @@ function Listing({ conversation }: { conversation: string }) {
   const earlier = ended.filter(({ id }) => !kept.includes(id));
   return (
     <Dialog title={text.processes} wide onClose={() => shown.set(null)}>
-      <QueryView query={running}>{() => <Kept ids={kept} conversation={conversation} />}</QueryView>
+      <QueryView query={running}>{() => <Kept ids={kept} within={{ conversation }} />}</QueryView>
       <QueryView query={exited} skeleton={null}>
         {() => earlier.map((each) => <ProcessCard key={each.id} process={each} />)}
       </QueryView>
@@ -51,9 +51,17 @@ function Listing({ conversation }: { conversation: string }) {
   );
 }
 
-function Kept({ ids, conversation }: { ids: string[]; conversation: string }) {
-  const opened = ids.length <= OPENED_AT_MOST;
-  return ids.map((id) => <ProcessById key={id} {...{ id, conversation, opened }} />);
+function Kept({ ids, within }: { ids: string[]; within: Within }) {
+  const running = useRunning(within).data;
+  return ids.map((id) => (
+    <ProcessById
+      key={id}
+      id={id}
+      conversation={within.conversation}
+      listed={running?.find((each) => each.id === id)}
+      opened={ids.length <= OPENED_AT_MOST}
+    />
+  ));
 }
 
 /** Those that run, or ran while the page was open. The timeline has the others. */
@@ -63,7 +71,7 @@ export function ProcessesOf(within: Within) {
   if (kept.length === 0) return null;
   return (
     <Section title={text.processes}>
-      <Kept ids={kept} conversation={within.conversation} />
+      <Kept ids={kept} within={within} />
     </Section>
   );
 }
