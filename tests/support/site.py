@@ -48,6 +48,9 @@ class Site:
         site = self
 
         class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
             def handle(self):
                 site.connections += 1
                 with contextlib.suppress(ConnectionError):
@@ -67,6 +70,7 @@ class Site:
                     self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(body)
+                self.close_connection = "Content-Length" in page.headers  # It claims more than it has.
 
             do_POST = do_GET
 

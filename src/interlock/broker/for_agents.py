@@ -37,6 +37,8 @@ _WRITES: dict[type, Perform] = {
     messages.Upload: writing.upload,
 }
 _NEEDING_NO_PAGE = (messages.Tabs, messages.Downloads)
+_TRIES = 4
+"""What kills one renderer often kills the spare that replaces it."""
 _SPARE_SECONDS = 5
 _LAUNCH_SECONDS = 60
 
@@ -74,7 +76,7 @@ class ForAgents:
     async def read(self, credential: Credential, step: Step) -> Report:
         seat, perform = self._seat(credential), _performer(_READS, step)
         async with seat.turn:
-            for _ in range(2):
+            for tried in range(_TRIES):
                 turn = Turn(seat, credential)
                 try:
                     await self._read(turn, perform, step)
@@ -84,9 +86,11 @@ class ForAgents:
                 except TimeoutError:
                     _give_up_on(seat.current)
                     why = "the page stopped responding"
+                    if tried:  # Each of these tries takes long.
+                        break
                 except CommandFailed as error:
                     why = f"the browser said {seat.context.concealment.quote(str(error), 200)}"
-        raise BrowserRefused(f"That failed twice, because {why}. Open another address, or ask a person to look.")
+        raise BrowserRefused(f"That kept failing, because {why}. Open another address, or ask a person to look.")
 
     async def write(self, credential: Credential, step: Step, identity: WriteId) -> Report:
         seat, perform = self._seat(credential), _performer(_WRITES, step)

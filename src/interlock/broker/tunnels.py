@@ -16,6 +16,11 @@ from .errors import OffLimits
 
 _GRANTED = bytes([5, 0, 0, 1, 0, 0, 0, 0, 0, 0])
 _TLS_HANDSHAKE = 0x16
+_WRITES = (b"POST ", b"PUT ", b"PATCH ", b"DELETE ")
+_UNANSWERED = (
+    b"HTTP/1.1 502 Bad Gateway\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
+    b"The site closed the connection without an answer. The request may or may not have taken effect."
+)
 _CHUNK = 256 * 1024
 _CONNECT_SECONDS = 10
 _MAX_FAILURES = 64
@@ -58,9 +63,7 @@ class Tunnels:
             writer.write(_GRANTED)
             if first := await reader.read(_CHUNK):
                 origin = Origin("https" if first[0] == _TLS_HANDSHAKE else "http", host, port)
-                far_reader, far_writer = await self._connect(origin)
-                far_writer.write(first)
-                await _relay((reader, writer), (far_reader, far_writer))
+                await _relay(first, (reader, writer), await self._connect(origin), plain=origin.scheme == "http")
         except OffLimits as refusal:
             self._on_blocked(refusal)
         except (OSError, EOFError, ValueError, asyncio.CancelledError):
@@ -81,12 +84,33 @@ class Tunnels:
             raise
 
 
-async def _relay(near: Streams, far: Streams) -> None:
-    answers = asyncio.create_task(_copy(far[0], near[1]))
+async def _relay(first: bytes, near: Streams, far: Streams, *, plain: bool) -> None:
+    """Chromium sends any request again if a kept connection closes without an answer. So a write is given one."""
+    write_is_unanswered = False
+
+    async def carry_answers() -> None:
+        nonlocal write_is_unanswered
+        with contextlib.closing(near[1]):
+            with contextlib.suppress(OSError):
+                while chunk := await far[0].read(_CHUNK):
+                    write_is_unanswered = False
+                    near[1].write(chunk)
+                    await near[1].drain()
+            if write_is_unanswered:
+                near[1].write(_UNANSWERED)
+
+    answers, chunk = asyncio.create_task(carry_answers()), first
     try:
-        await _copy(near[0], far[1])
+        while chunk:
+            write_is_unanswered |= plain and chunk.startswith(_WRITES)
+            if not far[1].is_closing():
+                far[1].write(chunk)
+                with contextlib.suppress(OSError):  # The other direction finds out too, and ends the tunnel.
+                    await far[1].drain()
+            chunk = await near[0].read(_CHUNK)
     finally:
         answers.cancel()
+        far[1].close()
 
 
 async def _destination(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> tuple[str, int]:
@@ -119,13 +143,6 @@ async def _first_that_answers(addresses: list[IPAddress], port: int) -> Streams:
         for task in running:
             task.cancel()
     raise failure
-
-
-async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with contextlib.suppress(OSError), contextlib.closing(writer):
-        while chunk := await reader.read(_CHUNK):
-            writer.write(chunk)
-            await writer.drain()
 
 
 def _explained(error: OSError) -> str:
