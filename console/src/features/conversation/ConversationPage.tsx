@@ -2,6 +2,7 @@ import { useEffect, useState } from "react";
 import { useLocation, useNavigate } from "react-router";
 import { newCommandId } from "@/api/ids";
 import { useMe } from "@/api/session";
+import { ProcessesDialog } from "@/features/processes";
 import { useDraft } from "@/forms";
 import { addressOf, type Place, placesOf } from "./address";
 import classes from "./conversation.module.css";
@@ -39,6 +40,7 @@ export default function ConversationPage() {
           />
         );
       })}
+      <ProcessesDialog />
     </div>
   );
 }
