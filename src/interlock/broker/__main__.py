@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import gc
 import logging
 import os
 import secrets
@@ -42,6 +43,8 @@ def main(shared: Path) -> None:
             return os.path.samestat(os.fstat(lock), place.running.stat()) and place.socket.exists()
         return False
 
+    gc.freeze()
+    gc.set_threshold(200_000)  # A large page is that many lists, none of them garbage while it is read.
     with short_folder() as scratch:
         card = Card(os.getpid(), secrets.token_urlsafe(32), scratch)
         with os.fdopen(open_private(place.card, os.O_TRUNC), "wb") as file:
