@@ -20,6 +20,7 @@ from support.waiting import until
 from interlock import Runtime
 from interlock.cli import app as table
 from interlock.cli import main
+from interlock.core.triggers import ChannelState, TriggerState
 from interlock.gateway.link import Description
 from interlock.remote import pins
 
@@ -61,7 +62,7 @@ def laptop(proxy, tmp_path, monkeypatch, capfd):
 
 @pytest.mark.timeout(600)  # It runs well over a hundred command lines.
 def test_each_command_works_against_a_server_or_says_why_it_cannot(laptop, proxy, shop, tmp_path, monkeypatch):
-    for part in (_work, _control, _talk, _hands, _plugins, _routes, _identity, _read_alike, _keep):
+    for part in (_work, _control, _talk, _hands, _plugins, _routes, _identity, _organization, _read_alike, _keep):
         part(SimpleNamespace(run=laptop, url=proxy.url, shop=shop, home=tmp_path, monkeypatch=monkeypatch))
     local_only = {function.__name__: reason for function, reason in table.LOCAL_ONLY.items()}
     for name, reason in local_only.items():
@@ -214,6 +215,31 @@ def _identity(it):
         assert run("ls --json", code=2)["code"] == "bad_token"
     assert run("tokens link").out.startswith(f"{it.url}/#sign-in=")
     assert re.search(r"\(owner\) +link +active", run("tokens list").out)
+
+
+def _organization(it):
+    run, done = it.run, it.run("ls --status completed --json")[0]["id"]
+    assert run(f"move {done} --json", code=1)["code"] == "not_possible"
+    with Runtime(it.home / ".interlock" / "interlock.db", worker=False, token=False) as runtime:
+        runtime.journal.write(lambda tx: tx.insert(TriggerState("default", "orders", "webhook", "app:a", "{}")), "test")
+        runtime.journal.write(lambda tx: tx.insert(ChannelState("default", "approvers", "slack", " budget ")), "test")
+    assert "paused" in run("triggers pause orders").out
+    assert run("triggers resume orders --json") == run("triggers list --json")[0]
+    assert "slack" in run("channels list").out
+    run("triggers remove orders")
+    run("channels remove approvers")
+    assert run("triggers --json") == run("channels --json") == []
+
+    run("tenants create acme --max-running 2")
+    assert run("tenants change acme --max-unfinished 9 --json")["max_running"] == 2
+    assert "disabled" in run("tenants disable acme").out
+    run("tenants enable acme")
+    Path("own.toml").write_text("rule = []")
+    with it.monkeypatch.context() as patch:
+        patch.setenv("INTERLOCK_TENANT", "acme")
+        run("policy set own.toml")
+        assert run("ls --json") == []
+    assert run("tenants list --json")[0]["has_policy"]
 
 
 def _read_alike(it):

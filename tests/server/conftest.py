@@ -16,6 +16,7 @@ from interlock.gateway.link import Description
 from interlock.machine.folders import private_folder
 from interlock.remote import pins
 from interlock.tools import run_command
+from interlock.triggers import Schedule
 
 MARK = "MARKED"
 
@@ -42,6 +43,7 @@ def stocked(shop, tmp_path, monkeypatch):
         return run_command(f"echo {text}").id
 
     helper = Agent("helper", model=Strict(lambda messages: MARK), capabilities=[refund])
+    Schedule("leap-day", job, cron="0 0 29 2 *", arguments={"stop": "failed"})
     monkeypatch.setenv("INTERLOCK_TOKEN", OWNER)
     with Runtime(grace_seconds=0.5, max_requests_per_second=100_000) as runtime:
         vendor = Vendor(tmp_path).trusted_by(runtime)
@@ -76,7 +78,8 @@ def stocked(shop, tmp_path, monkeypatch):
         only_wait(jobs["question"], "question")
         names = {"principal": "colleague", "name": "colleague", "plugin": "till", "capability": "pay", "form": "pay"}
         pins.see(runtime.journal, "default", "shop", Description({}, {}, None, [{"name": "refund"}]))
-        names["route"] = "shop"
+        names |= {"route": "shop", "trigger": "leap-day", "channel": "approvers", "tenant": "acme"}
+        runtime.tenants.create("acme")
         with served(runtime, job=job, helper=helper) as api:
             yield SimpleNamespace(
                 runtime=runtime, api=api, ids=ids, names=names, jobs=jobs, archive=archive, helper=helper, mark=MARK

@@ -1,11 +1,14 @@
 """Every route of the schema: with no credential, with too few rights, and with another principal's ids."""
 
+import json
+import re
 from urllib.parse import quote
 
 import pytest
 from support.database import Database
 from support.server import OWNER
 
+from interlock import Runtime
 from interlock.core.identity import PERMISSIONS
 from interlock.core.paging import cursor_at
 from interlock.server.schema import document
@@ -18,7 +21,9 @@ OPERATIONS = {
     for method, operation in operations.items()
 }
 ROUTES = {name: (method, path) for name, (method, path, _) in OPERATIONS.items()}
-PUBLIC = {"get_health", "get_readiness", "sign_in"}
+OPEN = {"get_health", "get_readiness", "get_provider"}
+THROUGH_PROVIDER = {"leave_for_provider", "return_from_provider"}
+PUBLIC = {"sign_in", "deliver", *OPEN, *THROUGH_PROVIDER}
 NEEDS = {
     "": "get_schema sign_out get_me list_tokens revoke_token get_audit_key",
     "read": """
@@ -26,7 +31,7 @@ NEEDS = {
         get_effect get_receipt count_inbox get_wait list_activity count_activity list_inbox list_family get_latest_try
         find_by_key find_latest_chat get_conversation list_messages list_unfinished list_branches stream_events
         stream_changes list_capabilities list_grants list_publishers list_plugins get_plugin get_plugin_page
-        list_routes get_route list_processes get_process
+        list_routes get_route list_processes get_process list_triggers
     """,
     "content": """
         get_attachment read_output list_browsers get_browser watch_browser hand_back list_recordings download_recording
@@ -35,7 +40,7 @@ NEEDS = {
     "content control | content approve": "take_control send_input go_to_address choose_tab answer_dialog",
     "control": """
         list_programs start_execution pause continue step cancel steer signal choose_code set_budget retry fork
-        send_message call_tool compact call_plugin press_button stop_process
+        send_message call_tool compact call_plugin press_button stop_process move
     """,
     "approve": "approve reject answer resolve",
     "approve | governance": "revoke_grant",
@@ -47,10 +52,14 @@ NEEDS = {
         get_policy check_policy distrust_publisher install_plugin remove_plugin enable_plugin
         disable_plugin classify_failure accept_failure withdraw_ruling erase prune list_principals create_principal
         change_principal disable_principal enable_principal create_token create_link check_routes accept_change
+        pause_trigger resume_trigger remove_trigger list_channels remove_channel replace_policy
     """,
     "read governance": "share unshare",
     "content governance": "test_policy",
-    "owner": "download_backup pause_restored trust_publisher",
+    "owner": """
+        download_backup pause_restored trust_publisher list_tenants create_tenant change_tenant disable_tenant
+        enable_tenant
+    """,
 }
 """A route needs all the permissions of one of the alternatives."""
 GIVE_CONTENT = ("get_attachment", "read_output", "download_recording")
@@ -67,6 +76,9 @@ def sent(name, stocked):
     body = {
         "sign_in": {"code": "guessed"},
         "start_execution": {"program": "job", "arguments": {"stop": "failed"}, "conversation": conversation},
+        "return_from_provider": {"code": "guessed", "verifier": "guessed"},
+        "replace_policy": {"text": "rule = []"},
+        "create_tenant": {"name": "another"},
         "steer": {"text": "Hurry."},
         "signal": {"name": "go"},
         "choose_code": {"mode": "latest"},
@@ -142,7 +154,8 @@ def test_without_a_good_token_only_health_and_signing_in_answer(stocked, ask):
         tokens = (None, "wrong", revoked, disabled, principals.create_link().token)
         before = writes(database)
         for token in tokens:
-            assert {name for name in ROUTES if ask(name, token)[0] != 401} == {"get_health", "get_readiness"}
+            answers = {name: status for name in ROUTES if (status := ask(name, token)[0]) != 401}
+            assert answers == dict.fromkeys(OPEN, 200) | dict.fromkeys(THROUGH_PROVIDER, 404)
         assert writes(database) == before
 
 
@@ -191,12 +204,52 @@ def test_another_principals_ids_lead_nowhere_and_no_list_shows_them(stocked, ask
         assert writes(database) == before
 
 
+def test_another_tenant_learns_nothing_by_any_route_not_even_that_an_id_exists(stocked, ask):
+    """Each route answers the real ids as it answers made-up ones, and writes nothing to the first tenant."""
+    runtime, tokens = stocked.runtime, []
+    for tenant in ("first", "other"):  # One for each walk, since a walk leaves its own records.
+        runtime.tenants.create(tenant)
+        with Runtime(worker=False, tenant=tenant) as inside:
+            tokens.append(token_of(inside, PERMISSIONS, all_conversations=True, entitle=["*"]))
+    real = stocked.ids | stocked.names
+    made_up = {key: value[::-1] for key, value in real.items()}
+    private = [stocked.mark, *stocked.ids.values(), *(each.id for each in stocked.jobs.values()), "colleague", "till"]
+    with Database() as database:
+        own = "select count(*) from commands where tenant = 'default' union all " + " union all ".join(
+            f"select count(*) from {table} where tenant = 'default'" for table in ("executions", "governance_log")
+        )
+        before = database.execute(own)
+        for name, (_, path) in ROUTES.items():
+            status, body = ask(name, tokens[0])
+            asked = path.format(**real) + repr(sent(name, stocked))
+            assert [each for each in private if each in body and each not in asked] == [], name
+            if "{" in path:
+                twin_status, twin = ask(name, tokens[1], **made_up)
+                assert (status, outline(body)) == (twin_status, outline(twin)), name
+        assert database.execute(own) == before
+
+
+def outline(body):
+    """Of a refusal, its code and its words without what they quote. Of anything else, nothing."""
+    found = json.loads(body) if body.startswith("{") else {}
+    return found.get("code"), re.sub(r"'[^']*'|\b[0-9a-f]{20}\b", "", found.get("detail", "")).split()[:3]
+
+
 TEXTS = ["a\0b", "", " ", "%_\\'\"", "\U0001f600\u202e" * 1000]
 NUMBERS = [-1, 0, 2**31, 10**30, 1e308]
 CURSORS = [
     cursor_at(*key) for each in (10**30, -1e308, "\0") for key in ([each], [each, "\0"], [1.5, each], [each] * 3)
 ]
-ENDING_THINGS = ("cancel", "reject", "disable_plugin", "remove_plugin", "disable_principal", "erase", "prune")
+ENDING_THINGS = (
+    "cancel",
+    "reject",
+    "disable_plugin",
+    "remove_plugin",
+    "disable_principal",
+    "remove_trigger",
+    "erase",
+    "prune",
+)
 
 
 def awkward_values(name, schema):

@@ -237,7 +237,8 @@ def test_a_link_opens_no_other_route_and_no_later_wait(linked, server):
         for method, operation in operations.items()
         if holder.request(method, re.sub(r"\{\w+\}", "0", path.removeprefix("/api/v1"))).status_code not in (401, 429)
     }
-    assert opened - {"get_health", "get_readiness", "sign_in"} == {"get_wait", "approve", "reject", "answer", "resolve"}
+    public = {"get_health", "get_readiness", "sign_in", "get_provider", "leave_for_provider", "return_from_provider"}
+    assert opened - public == {"get_wait", "approve", "reject", "answer", "resolve"}
     assert holder.post(f"/waits/{first.id}/answer", json={"value": "red"}).status_code == 200
     until(lambda: [each.id for each in linked.client.inbox()] not in ([], [first.id]))
     second, _, next_holder = linked()

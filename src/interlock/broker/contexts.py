@@ -27,7 +27,7 @@ _DENIED = (
     *({"name": name} for name in ("clipboard-read", "clipboard-write")),
     {"name": "clipboard-write", "allowWithoutSanitization": True},
 )
-_GENERATED_ID = re.compile(r"[0-9a-f]{20}")
+_GENERATED_ID = re.compile(r"([a-z0-9-]+::)?[0-9a-f]{20}")
 
 
 class Context:

@@ -188,7 +188,7 @@ class Browser:
         access.require(reader, "content")
         if purpose == "manage" or (purpose == "drive" and not access.may(reader, "approve")):
             access.require(reader, "control")
-        check_exists(reader, access, conversation_id)
+        check_exists(reader, access, conversation_id := access.whole_id(conversation_id))
         conversation = reader.get(Conversation, conversation_id)
         if purpose == "drive" and not self._may_drive(reader, conversation):
             raise access.lacking("control")

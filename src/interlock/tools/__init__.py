@@ -1,6 +1,6 @@
 """Capabilities for files, commands and a browser. An agent takes single ones, or `files`, `commands` and `browser`."""
 
-from . import commands, files
+from . import browser, commands, files
 from .commands import list_processes, read_output, run_command, stop_process, wait_for_process
 from .files import edit_file, list_files, read_file, search_files, write_file
 from .processes import ProcessResult
@@ -8,6 +8,7 @@ from .updating import update_worker
 
 __all__ = [
     "ProcessResult",
+    "browser",
     "commands",
     "edit_file",
     "files",

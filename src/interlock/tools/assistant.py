@@ -5,7 +5,7 @@ from pathlib import Path
 from ..agents import Agent
 from ..gateway.routes import routes_of
 from ..settings import Settings
-from . import commands, files
+from . import browser, commands, files
 from .updating import update_worker
 
 NAME = "assistant"
@@ -29,7 +29,7 @@ def assistant(model: str, settings: Settings, *, can_restart: bool) -> Agent[str
         model=model,
         description="Works with files, commands and a browser.",
         instructions=_INSTRUCTIONS,
-        capabilities=[files, commands, *[update_worker] * (can_restart and bool(settings.update_command))],
+        capabilities=[files, commands, browser, *[update_worker] * (can_restart and bool(settings.update_command))],
         routes=list(routes_of(settings)),
     )
 

@@ -1,4 +1,4 @@
-"""A browser for agents and workflows. Give an agent `*browser.CAPABILITIES`, or call them from a workflow."""
+"""A browser for agents and workflows. Give an agent this module as a capability, or call them from a workflow."""
 
 from ...broker.errors import (
     BrowserLost,
