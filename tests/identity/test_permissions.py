@@ -184,6 +184,7 @@ CASES = [
     Case("Handle.signal", "control", "signal", lambda r, it: handle(r, it).signal("other")),
     Case("Handle.use_code", "control", "paused", lambda r, it: handle(r, it).use_code("latest")),
     Case("Handle.set_budget", "control", "paused", lambda r, it: handle(r, it).set_budget({"effects": 9})),
+    Case("Handle.move", "control", "paused", lambda r, it: handle(r, it).move(), CommandRejected),
     Case("Handle.fork", "control", "done", lambda r, it: handle(r, it).fork(before=it.effects[0].id, acknowledge=True)),
     Case("Handle.retry", "control", "failed", lambda r, it: handle(r, it).retry(acknowledge=True)),
     Case("Conversation.send", "control", "chat", lambda r, it: talk(r, it).send(helper, "More."), CommandRejected),

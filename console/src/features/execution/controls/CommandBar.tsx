@@ -2,6 +2,7 @@ import { Button, Group, Menu } from "@mantine/core";
 import {
   type Icon,
   IconAntenna,
+  IconArrowsExchange,
   IconBan,
   IconChevronDown,
   IconCode,
@@ -18,7 +19,7 @@ import { ControlNote } from "@/features/processes";
 import { useWords } from "@/i18n/words";
 import { BranchDialog } from "./BranchDialog";
 import { type Kind, type Point, useControls } from "./controls";
-import { BudgetDialog, CancelDialog, CodeDialog, SignalDialog, SteerDialog } from "./dialogs";
+import { BudgetDialog, CancelDialog, CodeDialog, MoveDialog, SignalDialog, SteerDialog } from "./dialogs";
 import { useControlText } from "./text";
 
 const ICONS: Record<Kind, Icon> = {
@@ -32,10 +33,11 @@ const ICONS: Record<Kind, Icon> = {
   signal: IconAntenna,
   code: IconCode,
   budget: IconGauge,
+  move: IconArrowsExchange,
 };
 // Fork comes and goes with each write in flight. At the far end it moves no other button from under the pointer.
 const BUTTONS: Kind[] = ["fork", "retry", "step", "continue", "pause", "cancel"];
-const IN_MENU: Kind[] = ["steer", "signal", "code", "budget"];
+const IN_MENU: Kind[] = ["steer", "signal", "code", "budget", "move"];
 
 /** Exactly the commands that the snapshot lists. */
 export function CommandBar() {
@@ -120,6 +122,8 @@ export function CommandDialogs() {
       return <CodeDialog />;
     case "budget":
       return <BudgetDialog />;
+    case "move":
+      return <MoveDialog />;
     case "fork":
     case "retry":
       return <BranchDialog kind={dialog.kind} point={dialog.point} />;

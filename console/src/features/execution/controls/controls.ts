@@ -8,7 +8,7 @@ import { type Snapshot, snapshotQuery } from "../queries";
 
 export type Kind = Snapshot["commands"][number];
 
-interface Bodies extends Record<"pause" | "continue" | "step", Schemas["Command"]> {
+interface Bodies extends Record<"pause" | "continue" | "step" | "move", Schemas["Command"]> {
   cancel: Schemas["Cancelling"];
   steer: Schemas["Steering"];
   signal: Schemas["Signalling"];

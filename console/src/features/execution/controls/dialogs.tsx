@@ -22,6 +22,11 @@ export function CancelDialog() {
   );
 }
 
+export function MoveDialog() {
+  const { send } = useControls();
+  return <CommandDialog kind="move" onSubmit={() => send("move", {})} />;
+}
+
 export function SteerDialog() {
   const text = useControlText();
   const { send } = useControls();

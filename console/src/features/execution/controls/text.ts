@@ -15,6 +15,7 @@ export const useControlText = defineText({
       signal: dialog("Send a signal", "The workflow gets it when it waits for this name, now or later.", "Send"),
       code: dialog("Choose its code", "The choice takes effect with its next attempt.", "Choose"),
       budget: dialog("Change the budget", "The limits are for the whole tree. An empty field is no limit.", "Save"),
+      move: dialog("Move it off Temporal?", "The local workers run it from here on. It cannot be moved back.", "Move"),
       fork: dialog(
         "Fork",
         "A new execution takes over the outcomes up to a point, and goes on from there. This one stays as it is.",
@@ -67,6 +68,7 @@ export const useControlText = defineText({
       signal: dialog("发送信号", "工作流现在或将来等待这个名称时，就会收到它。", "发送"),
       code: dialog("选择代码", "所选代码从下一次尝试起生效。", "选择"),
       budget: dialog("调整预算", "上限针对整棵执行树。留空表示无上限。", "保存"),
+      move: dialog("要把它移出 Temporal 吗？", "此后由本地工作进程运行，无法再移回。", "移出"),
       fork: dialog("分叉", "新的执行会继承某一点之前的结果，并从那里继续。当前执行保持不变。", "创建分叉"),
       retry: dialog("重试", "新的执行会从当前执行停止之前的位置继续，并沿用相同的幂等键。", "开始重试"),
     },
