@@ -29,6 +29,7 @@ class Contender:
 
 INTERLOCK = Contender("Interlock", "on_interlock.py", role="ours")
 ALONE = replace(INTERLOCK, script="on_interlock_alone.py")
+TENANCY = replace(INTERLOCK, script="tenancy.py")
 BARE = Contender("Bare flush", "on_bare_store.py", role="aside")
 DBOS = Contender("DBOS", "on_dbos.py", "dbos")
 GRAPH = Contender("LangGraph graph", "on_langgraph.py", "langgraph", options={"functional": False})

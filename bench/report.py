@@ -102,6 +102,17 @@ TABLES = [
         "A snapshot and a click, median of {:,}",
         partial(_columns, ms="200 elements, ms", large_ms="5,000 elements, ms", large_kb="Its snapshot, KB"),
     ),
+    (
+        "tenants",
+        "A start beside another tenant's {:,} queued jobs",
+        partial(
+            _columns,
+            alone="Alone, ms",
+            slow_jobs="Beside jobs of a second, ms",
+            quick_jobs="Beside jobs that never wait, ms",
+            left="Jobs still queued afterwards",
+        ),
+    ),
     ("console", "A server with {:,} executions", _console),
     ("crashes", "Kills during 20 payments", _crashes),
 ]

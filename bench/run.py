@@ -20,7 +20,7 @@ from lineup import STORES
 from workloads import WORKLOADS, Heat
 
 DOCS = BENCH.parent / "docs"
-APART = {"console": "the console's", "mcp": "the proxy's", "browser": "the browser's"}
+APART = {"console": "the console's", "mcp": "the proxy's", "browser": "the browser's", "tenants": "the tenants'"}
 """Workloads whose figures have a section of their own, and so can be published without the others."""
 BUILT_CONSOLE = BENCH.parent / "src/interlock/server/static/index.html"
 

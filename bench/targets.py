@@ -107,6 +107,12 @@ def _proxied(result: dict, measure: str, flushes: int = 0) -> Verdict:
     return f"{times:.2f} times" + f", plus {flushes} flushes" * bool(flushes), times <= 1.5
 
 
+def _beside(result: dict, measure: str) -> Verdict:
+    beside, alone, left = (Figures(result, each).values(INTERLOCK.label) for each in (measure, "alone", "left"))
+    times = median(one / other for one, other in zip(beside, alone, strict=True))
+    return f"{times:.2f} times" + ", but the backlog ran out" * (not min(left)), times <= 2 and min(left) > 0
+
+
 def _of_console(store: str) -> list[Target]:
     ms, kept = partial(_under, unit="ms"), "throughput within 20%"
     rows = [
@@ -155,6 +161,8 @@ def _on(store: str, queries: float, mutations: float, concurrent: float, latency
         ),
         ("mcp", "MCP query", "at most 1.5 times a bare proxy's time", partial(_proxied, measure="query")),
         ("mcp", "MCP mutation", "that, plus its flushes", partial(_proxied, measure="mutation", flushes=FLUSHES)),
+        ("tenants", "Beside jobs of a second", "at most twice the time", partial(_beside, measure="slow_jobs")),
+        ("tenants", "Beside jobs that never wait", "at most twice the time", partial(_beside, measure="quick_jobs")),
         ("crashes", "Kills, with a reconciler", "0 duplicated, 0 lost, all finished", _kills),
     ]
     return [Target(workload, store, *rest) for workload, *rest in rows]

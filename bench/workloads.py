@@ -195,5 +195,6 @@ WORKLOADS = {
     "console": Workload(100_000, 3, lambda store: [lineup.ALONE], served),
     "mcp": Workload(400, 5, lambda store: [lineup.PROXIED, lineup.BARE_PROXY, lineup.DIRECT], _proxied),
     "browser": Workload(50, 5, lambda store: [lineup.BROWSING, lineup.BROKER, lineup.PLAYWRIGHT], _browsed),
+    "tenants": Workload(10_000, 3, lambda store: [lineup.TENANCY]),
     "crashes": Workload(300, 1, lineup.crashes, kills),
 }

@@ -38,7 +38,7 @@ def cells(report, first):
 
 
 def test_interlock_goes_through_the_workloads(bench, tmp_path):
-    workloads = ("policy", "latency", "recovery", "waiting", "large", "commands", "crashes")
+    workloads = ("policy", "latency", "recovery", "waiting", "large", "commands", "tenants", "crashes")
     run = bench(*workloads, "--only", "interlock", "--store", "sqlite", "--rounds", "1", "--scale", "0.005")
     assert run.returncode == 0, run.stderr
     assert run.stdout.count("\n### ") == len(workloads) + 1

@@ -1,5 +1,6 @@
-"""Gives a worker its providers, its triggers and its outbox."""
+"""Gives a worker its providers, its triggers, its outbox and its other chores."""
 
+from ..broker.sweeping import Sweeper
 from ..core.errors import SettingsError
 from ..engine.providers import Provider
 from ..engine.worker import Worker
@@ -15,6 +16,8 @@ def equip(worker: Worker, *, fires: bool) -> None:
     worker.routing, address = routing_of(worker.settings)
     if address:
         worker.providers.append(_temporal(worker, address))
+    worker.chores.append(sweeper := Sweeper(worker.journal, worker.folders))
+    worker.closers.append(sweeper.close)
     channels = channels_of(worker.settings)
     chats = {each.channel: each.replies for each in declared.values() if fires and isinstance(each, LarkChat)}
     if channels or chats:
