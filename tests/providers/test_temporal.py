@@ -98,3 +98,29 @@ def test_a_bad_address_stops_the_worker(settings, said):
         runtime.work()
     runtime.close()
     assert "hidden" not in str(caught.value)
+
+
+@pytest.mark.store("sqlite", "postgres")
+@pytest.mark.parametrize(("tenant", "queue"), [("acme", "default"), ("default", "mail")])
+def test_handovers_that_have_no_room_keep_nobody_else_from_temporal(temporal, monkeypatch, tenant, queue):
+    monkeypatch.setattr("interlock.engine.handovers._WINDOW", 2)
+    latch = Latch()
+    work = step(lambda: latch("busy"), name="work", operation="query")
+    job, quick = workflow(lambda: work(), name="job"), workflow(lambda: None, name="quick")
+
+    def hand_over(tx):
+        for change in [tx.change(each.id) for each in backlog]:
+            change.update(provider="temporal", handed_for=change.execution.wake_at, handed_until=tx.now + 3600)
+
+    with Runtime(queues={"mail": 1}) as runtime:
+        runtime.tenants.create("acme", max_running=1)
+        with Runtime(worker=False, tenant=tenant) as busy:
+            busy.options(queue=queue).start(job)
+            latch.reached(1)
+            backlog = [busy.options(queue=queue).start(job) for _ in range(2)]
+        runtime.journal.write(hand_over, "test")  # As if the room had gone since they were handed over.
+        try:
+            runtime.start(quick).result(PATIENCE)
+            assert len(latch.arrivals) == 1
+        finally:
+            latch.open()

@@ -32,7 +32,7 @@ class Handovers(Claims):
 
     def take(self) -> list[Execution]:
         worker = self._worker
-        self._outstanding = worker.journal.read(lambda db: db.value("handovers_outstanding", **self._where(db)))
+        self._outstanding = worker.journal.read(self._count_outstanding)
         for execution in super().take():
             self._send(execution.id)
         # Neither an expiry nor another worker's claim wakes this one.
@@ -40,6 +40,12 @@ class Handovers(Claims):
             self.next_due, worker.host.now() + (_BUSY_LOOK_SECONDS if self.held_back else _LOOK_SECONDS)
         )
         return []
+
+    def _count_outstanding(self, db: Reader) -> int:
+        """Those whose tenant or queue is full may wait there for long, and must not keep all others out."""
+        handed = db.rows("handovers_outstanding", **self._where(db))
+        room, shares = (self._room_in_queues(db), self._room_of_tenants(db)) if handed else ({}, {})
+        return sum(count for tenant, queue, count in handed if min(room.get(queue, 1), shares.get(tenant, 1)) > 0)
 
     def _room(self) -> int:
         return _WINDOW - self._outstanding

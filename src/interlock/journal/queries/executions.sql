@@ -107,8 +107,9 @@ else provider = :provider end
 select * from executions where id = :id and {due_here}
 
 -- name: handovers_outstanding
-select count(*) from executions indexed by executions_handed
+select tenant, queue, count(*) from executions indexed by executions_handed
 where handed_until is not null and handed_until > :now and handed_for = wake_at and {due_here}
+group by tenant, queue
 
 -- name: queue_loads
 select queue, count(*) from executions
