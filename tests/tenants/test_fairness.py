@@ -29,6 +29,21 @@ def test_a_tenant_never_holds_a_whole_worker_so_another_starts_at_once(admin_of)
             handle.result(PATIENCE)
 
 
+def test_the_organization_leaves_room_too_on_a_worker_that_has_seen_no_tenants_work(admin_of):
+    latch = Latch()
+    job = jobs_that(lambda who: latch(who) if who == "busy" else None)
+    with Runtime(concurrency=8) as runtime:
+        quiet = admin_of(runtime, "quiet")
+        try:
+            for _ in range(8):
+                runtime.start(job, "busy")
+            latch.reached(7)
+            assert len(runtime.worker.attempts) == 7
+            quiet.start(job, "quiet").result(PATIENCE)
+        finally:
+            latch.open()
+
+
 def test_tenants_take_turns_in_a_queue_whatever_their_priorities_and_ages(admin_of):
     latch = Latch()
     job = jobs_that(latch)

@@ -100,9 +100,10 @@ class Claims:
         tenant, worker = change.execution.tenant, self._worker
         if tenant != DEFAULT_TENANT and change.tx.get(Tenant, tenant).max_running is not None:
             return False
+        # Tenants may have been made since the last look, so the reserved room is never taken without one.
         is_alone = tenant == DEFAULT_TENANT and not self._is_shared
         return (
-            is_alone
+            (is_alone and worker.load <= ceiling(worker.settings.concurrency))
             or 2 * worker.load <= worker.settings.concurrency
             or self._room_of_tenants(change.tx).get(tenant, 1) > 0
         )
