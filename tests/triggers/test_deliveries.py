@@ -12,7 +12,7 @@ from support.executions import PATIENCE, only_wait
 from support.receivers import WEBHOOK_SECRET, Lark, signed
 from support.waiting import until
 
-from interlock import Runtime
+from interlock import Runtime, Secret, UsageError, triggers, workflow
 
 APP = """
     from dataclasses import dataclass
@@ -166,6 +166,20 @@ def test_a_server_does_not_start_without_a_good_secret(cli, secret, said):
     assert said in cli.run("serve", "app.py", "--port", "0", code=2, **SECRETS | {"HOOK": secret}).stderr
 
 
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"conversation": "acme::orders"}, "is a tenant's"),
+        ({"conversation": 7}, "conversation"),
+        ({"arguments": {"order": 1}}, "arguments is a function"),
+        ({"tenant": None}, "tenant must be"),
+    ],
+)
+def test_a_mistake_in_a_webhook_is_named_when_the_application_loads(options, said):
+    with pytest.raises(UsageError, match=said):
+        triggers.Webhook("orders", workflow(lambda order: None, name="take"), secret=Secret("HOOK"), **options)
+
+
 @pytest.mark.store("sqlite", "postgres")
 def test_a_chat_is_one_conversation_and_each_message_gets_one_reply(server, store, post, lark):
     mention = [{"key": "@_user_1", "name": "Bot"}]
@@ -225,6 +239,17 @@ def test_a_reply_outlasts_rate_limits_and_a_stale_token_and_tells_no_error(store
     assert lark.asked_at[limited + 1] - lark.asked_at[limited] >= 2
     assert "The whole reply is in" in lark.received[0]["text"]
     assert "is failed" in lark.received[1]["text"] and "hidden" not in lark.received[1]["text"]
+
+
+def test_a_stale_token_does_not_swap_a_chats_replies(store, post, lark):
+    post("staff", **lark.delivery(lark.message("om_1", {"text": "first"})))
+    until(lambda: lark.received)
+    lark.tokens.clear()
+    lark.faults.append((429, {"code": 99991400}, {"x-ogw-ratelimit-reset": 3}))  # So that both are due together.
+    for each in ("om_2", "om_3"):
+        post("staff", **lark.delivery(lark.message(each, {"text": "more"})))
+    until(lambda: len(lark.received) == 3)
+    assert [each["to"] for each in lark.received] == ["om_1", "om_2", "om_3"]
 
 
 def test_a_chat_goes_on_after_its_conversation_was_erased(store, post, lark):

@@ -29,7 +29,7 @@ class TriggerState(Record, frozen=True):
     last_at: float | None = None
     last_execution_id: str | None = None
     problem: str | None = None
-    """The class of the error that kept it from its latest start."""
+    """The class of the error, or the code of the refusal, that kept it from its latest start."""
 
 
 class ChannelState(Record, frozen=True):

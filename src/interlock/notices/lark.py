@@ -40,7 +40,7 @@ class LarkSender:
         answer = post(http, self._api + path, dump(body), {"Authorization": f"Bearer {self._signed_in(http)}"})
         if answer.body.get("code") in _STALE_TOKEN:
             self._good_until = 0.0
-        _checked(answer, of_the_service=answer.body.get("code") in _TOO_FAST)
+        _checked(answer, of_the_service=answer.body.get("code") in (*_TOO_FAST, *_STALE_TOKEN))
 
     def _signed_in(self, http: httpx2.Client) -> str:
         if time.monotonic() >= self._good_until:

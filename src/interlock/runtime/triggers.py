@@ -37,7 +37,7 @@ class TriggerView(Struct, frozen=True):
     last_execution_id: str | None
     """Only for a caller who sees that execution."""
     problem: str | None
-    """The class of the error that kept it from its latest start. The worker's log has more."""
+    """The class of the error, or the code of the refusal, that kept it from its latest start. The log has more."""
 
 
 class ChannelView(Struct, frozen=True):

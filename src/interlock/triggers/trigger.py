@@ -54,6 +54,8 @@ class Trigger:
             raise UsageError(f"{name!r} cannot name a trigger. Use up to 64 letters, digits and the marks _ . -")
         if principal is not None and not (isinstance(principal, str) and principal and principal.isprintable()):
             raise UsageError(f"The trigger {name}: principal must be a name, not {principal!r}.")
+        if not isinstance(tenant, str):
+            raise UsageError(f"The trigger {name}: tenant must be a name, not {tenant!r}.")
         self.name, self.program, self.queue = name, as_program(program), Placement(queue=queue).queue
         self.tenant = tenant
         self.principal = principal or f"{self.kind}:{name}"
@@ -104,12 +106,15 @@ class Trigger:
         return execution_id
 
     def note_problem(self, journal: Journal, error: Exception) -> None:
-        logging.getLogger("interlock").error("The trigger %s could not start.\n%s", self.name, for_log(error))
+        problem = error.code if isinstance(error, CommandRejected) else type(error).__name__
+        logging.getLogger("interlock").error(
+            "The trigger %s could not start (%s).\n%s", self.name, problem, for_log(error)
+        )
 
         def note(tx: Transaction) -> None:
             tx.lock(lock_of(self.name))
             if state := tx.lookup(TriggerState, self.tenant, self.name):
-                tx.update(state, problem=type(error).__name__)
+                tx.update(state, problem=problem)
 
         journal.write(note, self.kind)
 

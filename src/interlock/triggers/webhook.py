@@ -11,7 +11,7 @@ from ..core.fidelity import Survey
 from ..core.records import DEFAULT_TENANT
 from ..core.values import Limits, dump, load
 from ..engine import admission
-from ..engine.admission import Input
+from ..engine.admission import Input, Placement
 from ..engine.programs import Program
 from ..engine.secrets import Secret
 from ..engine.supply import vault
@@ -52,6 +52,10 @@ class Webhook(Receiver):
         self.as_secrets(secret=secret)
         if arguments is None and not self.program.signature.parameters:
             raise UsageError(f"The webhook {name} has nowhere to put its payload. Add a parameter, or arguments=.")
+        if not (arguments is None or callable(arguments)):
+            raise UsageError(f"The webhook {name}: arguments is a function of the payload.")
+        if not callable(conversation):
+            Placement(conversation=conversation).within(tenant)  # Or else every delivery would be refused.
         self.endpoint_id, self.arguments, self.conversation = endpoint_id, arguments, conversation
         self.untrusted = untrusted
         self.declare()
