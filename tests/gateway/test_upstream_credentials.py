@@ -77,6 +77,16 @@ def test_principals_use_their_own_accounts_and_one_without_is_refused(tmp_path, 
         assert len(mock.calls) == 3
 
 
+def test_a_tenants_shared_account_serves_its_principals_and_nobody_else(tmp_path):
+    accounts = {"acme/*": {"env": {"login": "acme"}}, "acme/alice": {"env": {"login": "alice"}}}
+    with MockServer(tmp_path) as mock, Linked(shop=mock.route(accounts=accounts)) as link:
+        seen = [link.data("whoami", who=who, tenant="acme")["env"]["login"] for who in ("alice", "bob", "carol")]
+        assert seen == ["alice", "acme", "acme"]
+        for stranger in ({"who": "bob"}, {"who": "bob", "tenant": "globex"}):
+            with pytest.raises(Refused, match="has no account on the route 'shop'"):
+                link.call("whoami", pin="any", **stranger)
+
+
 def test_principals_share_no_process_even_with_one_credential(tmp_path):
     mock = MockServer(tmp_path)
     with Linked(shop=mock.route()) as link:

@@ -2,7 +2,7 @@
 
 import pytest
 from support.executions import PATIENCE, failure_of, only_wait, reaches, refusal
-from support.hands import ALLOW_ALL, call
+from support.hands import ALLOW_ALL, call, start
 from support.models import Strict, prompts
 from support.receivers import WEBHOOK_SECRET, Receiver
 from support.waiting import until
@@ -11,6 +11,7 @@ from interlock import (
     Agent,
     BadToken,
     Denied,
+    ExecutionFailed,
     Forbidden,
     NotFound,
     PolicyError,
@@ -164,6 +165,37 @@ def test_a_chosen_workspace_is_the_organizations_alone(tmp_path, admin_of):
     with Runtime(workspace="project", policy="policy.toml") as runtime:
         assert len(call(runtime, "list_files")["entries"]) == 1
         assert call(admin_of(runtime, "acme"), "list_files")["entries"] == []
+
+
+def test_a_tenant_runs_no_command_without_a_sandbox(tmp_path, admin_of):
+    (tmp_path / "policy.toml").write_text(ALLOW_ALL)
+    with Runtime(sandbox="off", policy="policy.toml") as runtime:
+        with pytest.raises(Denied, match="only in a sandbox"):
+            call(admin_of(runtime, "acme"), "run_command", command=f"touch {tmp_path}/ran")
+        assert runtime.processes.all() == [] and not (tmp_path / "ran").exists()
+
+
+def test_a_tenant_cannot_update_the_worker(tmp_path, admin_of):
+    with Runtime(update_command="touch ran") as runtime:
+        acme = admin_of(runtime, "acme")
+        acme.approve(only_wait(handle := start(acme, "update_worker", reason="Now."), "approval").id)
+        with pytest.raises(ExecutionFailed, match="no tenant may update it"):
+            handle.result(PATIENCE)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_schedule_says_what_holds_its_tenant_back_and_its_time_stays_owed(admin_of):
+    with Runtime(worker=False) as setting_up:
+        admin_of(setting_up, "acme", max_unfinished=1)
+    Schedule("hourly", asking, cron="@hourly", tenant="acme")
+    with Runtime(host=(clock := FakeClock()), lease_seconds=1e6), Runtime(worker=False, tenant="acme") as acme:
+        wait = only_wait(handle := acme.start(asking), "question")
+        clock.jump(hours=1)
+        assert until(lambda: acme.triggers.all()[0].problem) == "quota"
+        acme.answer(wait.id, "This.")
+        handle.result(PATIENCE)
+        clock.jump(minutes=1)
+        until(lambda: acme.triggers.all()[0].fired == 1)
 
 
 def test_triggers_and_channels_belong_to_one_tenant(admin_of, monkeypatch):
