@@ -213,3 +213,12 @@ def test_closing_a_conversations_browser_drops_its_cookies_and_ends_its_recordin
     with pytest.raises(browser.NoPage):
         agent.snapshot()
     assert ref(agent.visit(shop.url), "Sign in")
+
+
+def test_titles_follow_the_page_while_a_person_has_control(agent, site):
+    agent.open(site.page("<title>First</title>"))
+    agent.people.take_control("Ada")
+    second = site.page("<title>Second</title><body onkeydown=\"document.title = 'Third'\">")
+    assert agent.people.go_to("Ada", second).tabs[0].title == "Second"
+    agent.people.send("Ada", [Key("a")])
+    until(lambda: agent.people.state().tabs[0].title == "Third", 5)

@@ -27,6 +27,7 @@ _DENIED = (
     *({"name": name} for name in ("clipboard-read", "clipboard-write")),
     {"name": "clipboard-write", "allowWithoutSanitization": True},
 )
+_TITLE_SECONDS = 0.5
 _GENERATED_ID = re.compile(r"([a-z0-9-]+::)?[0-9a-f]{20}")
 
 
@@ -138,6 +139,16 @@ class Context:
         if self.id and self.browser.chromium:
             reply = await self.browser.chromium.send("Storage.getCookies", {"browserContextId": self.id})
             self.concealment.cookies(each["value"] for each in reply["cookies"])
+
+    async def learn_titles(self) -> None:
+        """The event for a new title may come much later, or never. A tab that is slow to say keeps its old one."""
+
+        async def learn(tab: Tab) -> None:
+            with contextlib.suppress(Gone, CommandFailed, TimeoutError):
+                async with asyncio.timeout(_TITLE_SECONDS):
+                    await tab.learn_title()
+
+        await asyncio.gather(*map(learn, self.tabs))
 
     def lose_chromium(self) -> None:
         self.id = None

@@ -64,7 +64,8 @@ class ForPeople:
         return [_state(context) for context in self._browser.contexts.values()]
 
     async def state(self, conversation: str) -> BrowserState:
-        return _state(self._context(conversation))
+        await (context := self._context(conversation)).learn_titles()
+        return _state(context)
 
     async def picture(self, conversation: str, after: int, seconds: float) -> Picture | None:
         return await self._context(conversation).screencast.next(after, seconds)
@@ -113,6 +114,7 @@ class ForPeople:
             await navigating.go_to(tab, url, actor)
 
         await actor.do(go())
+        await context.learn_titles()
         return _state(context)
 
     async def choose_tab(self, conversation: str, person: str, tab: str) -> BrowserState:

@@ -101,6 +101,7 @@ async def tabs(turn: Turn, step: Tabs) -> None:
         context.close_tab(closing)
     if chosen and not chosen.crashed and not seat.dialog:
         await chosen.loaded({chosen.main.frame_id}, context.terms.timeout_seconds)
+    await context.learn_titles()
     turn.report.tabs = [context.describe(tab, seat.current) for tab in seat.tabs]
     turn.report.text = "\n".join(map(_tab_line, turn.report.tabs))
 

@@ -125,6 +125,11 @@ class Tab:
         load = None if self.crashed else self.loads.get(self.main.frame_id)
         return bool(load and load.patience_ends is None)
 
+    async def learn_title(self) -> None:
+        history = await self.main.send("Page.getNavigationHistory")
+        if history["entries"]:
+            self.title = history["entries"][history["currentIndex"]]["title"]
+
     def forget_snapshot(self, why: str) -> None:
         self.references, self.must_look = None, why
 
