@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -28,6 +29,13 @@ class Response(NamedTuple):
     headers: dict = {}  # noqa: RUF012
 
 
+class Raw(NamedTuple):
+    """These bytes are sent, and the connection is closed."""
+
+    sent: bytes = b""
+    tls_goodbye: bool = False
+
+
 def redirect(to, **headers):
     return Response("", 303, {"Location": to, **{name.replace("_", "-"): value for name, value in headers.items()}})
 
@@ -41,7 +49,7 @@ def attachment(name, body, *, claimed_length=None):
 class Site:
     """`pages` has for each path its HTML, a `Response`, or a function from the `Request` to one of those."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.pages, self.requests, self.connections = {}, [], 0
         self.released = threading.Event()
         """For a page that hangs. It is set when the site closes."""
@@ -53,7 +61,7 @@ class Site:
 
             def handle(self):
                 site.connections += 1
-                with contextlib.suppress(ConnectionError):
+                with contextlib.suppress(ConnectionError, ssl.SSLError):
                     super().handle()
 
             def do_GET(self):
@@ -62,6 +70,13 @@ class Site:
                 site.requests.append(request)
                 page = site.pages.get(url.path, Response("Not found", 404))
                 page = page(request) if callable(page) else page
+                if isinstance(page, Raw):
+                    self.close_connection = True
+                    self.wfile.write(page.sent)
+                    if page.tls_goodbye:
+                        self.connection.setblocking(False)  # The browser's own goodbye is not waited for.
+                        self.connection.unwrap()
+                    return
                 page = page if isinstance(page, Response) else Response(f"<!doctype html>{page}")
                 body = page.body.encode() if isinstance(page.body, str) else page.body
                 self.send_response(page.status)
@@ -79,7 +94,10 @@ class Site:
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.port = self._server.server_port
-        self.url, self.other_site = f"http://127.0.0.1:{self.port}", f"http://localhost:{self.port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True, do_handshake_on_connect=False)
+        scheme = "https" if tls else "http"
+        self.url, self.other_site = f"{scheme}://127.0.0.1:{self.port}", f"{scheme}://localhost:{self.port}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()

@@ -14,12 +14,18 @@ from .concealment import is_secret_field
 from .errors import OffLimits
 from .messages import HEIGHT, WIDTH, Dialog
 from .tabs import BLANK, Session, Tab
+from .tunnels import UNANSWERED
 
 if TYPE_CHECKING:
     from .browser import Browser
     from .contexts import Context
 
 _ATTACH_SECONDS = 30
+_PAUSED = [
+    {"resourceType": "Document"},
+    *({"resourceType": kind, "urlPattern": "https://*"} for kind in ("XHR", "Fetch", "Ping")),
+]
+"""Navigations, to be judged, and whatever may be a write that the proxy cannot see."""
 
 
 class Events:
@@ -37,7 +43,7 @@ class Events:
         self._of_session: dict[str, Callable[[Session, Json], object]] = {
             "Target.attachedToTarget": self._frame_appeared,
             "Target.detachedFromTarget": lambda _, event: self._detached(event),
-            "Fetch.requestPaused": lambda session, event: self._later(_judge_navigation(session, event)),
+            "Fetch.requestPaused": self._request_paused,
             "Fetch.authRequired": _decline_authentication,
             "Inspector.targetCrashed": _crashed,
             "Inspector.targetReloadedAfterCrash": _reloaded,
@@ -83,7 +89,7 @@ class Events:
         tab.sessions.append(session)
         for domain in ("Inspector", "Page", "Runtime"):
             session.send(f"{domain}.enable")
-        session.send("Fetch.enable", patterns=[{"resourceType": "Document"}], handleAuthRequests=True)
+        session.send("Fetch.enable", patterns=_PAUSED, handleAuthRequests=True)
         session.send("Page.setInterceptFileChooserDialog", enabled=True)
         session.send("Runtime.addBinding", name=scripts.BINDING, executionContextName=scripts.WORLD)
         watching = {"source": scripts.WATCH_FIELDS, "worldName": scripts.WORLD, "runImmediately": True}
@@ -166,6 +172,16 @@ class Events:
                 tab.loads.pop(each.frame_id, None)
                 self._browser.sessions.pop(each.id, None)
 
+    def _request_paused(self, session: Session, event: Json) -> None:
+        if "responseStatusCode" in event or "responseErrorReason" in event:
+            if session.tab.seat.context.tunnels.writes.end(event["requestId"]) and "responseErrorReason" in event:
+                session.tab.seat.note(UNANSWERED)
+            session.tell("Fetch.continueRequest", requestId=event["requestId"])
+        elif event["resourceType"] == "Document":
+            self._later(_judge_navigation(session, event))
+        else:
+            _let_go(session, event)
+
     def _retitled(self, event: Json) -> None:
         if tab := self._tab_with(event["targetInfo"]["targetId"]):
             tab.title = event["targetInfo"]["title"]
@@ -209,6 +225,16 @@ async def _judge_navigation(session: Session, event: Json) -> None:
     else:
         if is_main:
             tab.posting = event["request"]["method"] != "GET"
+        _let_go(session, event)
+
+
+def _let_go(session: Session, event: Json) -> None:
+    """A write over TLS is paused again at its answer."""
+    origin, reads = origin_of(event["request"]["url"]), event["request"]["method"] in ("GET", "HEAD", "OPTIONS")
+    if origin and origin.scheme == "https" and not reads:
+        session.tab.seat.context.tunnels.writes.begin(event["requestId"], origin)
+        session.tell("Fetch.continueRequest", requestId=event["requestId"], interceptResponse=True)
+    else:
         session.tell("Fetch.continueRequest", requestId=event["requestId"])
 
 

@@ -8,19 +8,20 @@ import asyncio
 import contextlib
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from typing import Any
 
 from ..core.origins import IPAddress, Origin, canonical_host
 from .boundary import Boundary
 from .errors import OffLimits
+from .resending import DAMAGED_RECORD, OpenWrites
 
 _GRANTED = bytes([5, 0, 0, 1, 0, 0, 0, 0, 0, 0])
 _TLS_HANDSHAKE = 0x16
 _WRITES = (b"POST ", b"PUT ", b"PATCH ", b"DELETE ")
-_UNANSWERED = (
-    b"HTTP/1.1 502 Bad Gateway\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
-    b"The site closed the connection without an answer. The request may or may not have taken effect."
-)
+UNANSWERED = "The site closed the connection without an answer. The request may or may not have taken effect."
+_BAD_GATEWAY = b"HTTP/1.1 502 Bad Gateway\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
+_GOODBYE_SECONDS = 0.5
 _CHUNK = 256 * 1024
 _CONNECT_SECONDS = 10
 _MAX_FAILURES = 64
@@ -33,6 +34,7 @@ class Tunnels:
         self.boundary = boundary
         self.failures: dict[Origin, str] = {}
         """Why recent connections failed. Chromium sees only that they closed."""
+        self.writes = OpenWrites()
         self._on_blocked = on_blocked
         self._server: asyncio.Server | None = None
         self._open: set[asyncio.StreamWriter] = set()
@@ -63,7 +65,11 @@ class Tunnels:
             writer.write(_GRANTED)
             if first := await reader.read(_CHUNK):
                 origin = Origin("https" if first[0] == _TLS_HANDSHAKE else "http", host, port)
-                await _relay(first, (reader, writer), await self._connect(origin), plain=origin.scheme == "http")
+                near, far = (reader, writer), await self._connect(origin)
+                if origin.scheme == "http":
+                    await _relay_plain(first, near, far)
+                else:
+                    await _relay_tls(first, near, far, origin, self.writes)
         except OffLimits as refusal:
             self._on_blocked(refusal)
         except (OSError, EOFError, ValueError, asyncio.CancelledError):
@@ -84,9 +90,13 @@ class Tunnels:
             raise
 
 
-async def _relay(first: bytes, near: Streams, far: Streams, *, plain: bool) -> None:
+async def _relay_plain(first: bytes, near: Streams, far: Streams) -> None:
     """Chromium sends any request again if a kept connection closes without an answer. So a write is given one."""
     write_is_unanswered = False
+
+    def sending(chunk: bytes) -> None:
+        nonlocal write_is_unanswered
+        write_is_unanswered |= chunk.startswith(_WRITES)
 
     async def carry_answers() -> None:
         nonlocal write_is_unanswered
@@ -97,12 +107,42 @@ async def _relay(first: bytes, near: Streams, far: Streams, *, plain: bool) -> N
                     near[1].write(chunk)
                     await near[1].drain()
             if write_is_unanswered:
-                near[1].write(_UNANSWERED)
+                near[1].write(_BAD_GATEWAY + UNANSWERED.encode())
 
-    answers, chunk = asyncio.create_task(carry_answers()), first
+    await _relay(first, near, far, sending, carry_answers())
+
+
+async def _relay_tls(first: bytes, near: Streams, far: Streams, origin: Origin, writes: OpenWrites) -> None:
+    connection = object()
+
+    async def carry_answers() -> None:
+        held = b""
+        with contextlib.closing(near[1]):
+            with contextlib.suppress(OSError):
+                while True:
+                    try:  # Two bytes of data look like a goodbye too, but no close follows them.
+                        async with asyncio.timeout(_GOODBYE_SECONDS if held else None) as patience:
+                            if not (chunk := await far[0].read(_CHUNK)):
+                                break
+                    except TimeoutError:
+                        if not patience.expired():
+                            raise
+                        chunk = b""
+                    chunk, held = held + chunk, writes.goodbye_in(connection, chunk)
+                    near[1].write(chunk.removesuffix(held))
+                    await near[1].drain()
+            near[1].write(DAMAGED_RECORD if await writes.cuts_off(connection) else held)
+
+    await _relay(first, near, far, lambda _: writes.sent_on(connection, origin), carry_answers())
+
+
+async def _relay(
+    first: bytes, near: Streams, far: Streams, sending: Callable[[bytes], None], answering: Coroutine[Any, Any, None]
+) -> None:
+    answers, chunk = asyncio.create_task(answering), first
     try:
         while chunk:
-            write_is_unanswered |= plain and chunk.startswith(_WRITES)
+            sending(chunk)
             if not far[1].is_closing():
                 far[1].write(chunk)
                 with contextlib.suppress(OSError):  # The other direction finds out too, and ends the tunnel.
