@@ -184,7 +184,6 @@ CASES = [
     Case("Handle.signal", "control", "signal", lambda r, it: handle(r, it).signal("other")),
     Case("Handle.use_code", "control", "paused", lambda r, it: handle(r, it).use_code("latest")),
     Case("Handle.set_budget", "control", "paused", lambda r, it: handle(r, it).set_budget({"effects": 9})),
-    Case("Handle.move", "control", "paused", lambda r, it: handle(r, it).move(), CommandRejected),
     Case("Handle.fork", "control", "done", lambda r, it: handle(r, it).fork(before=it.effects[0].id, acknowledge=True)),
     Case("Handle.retry", "control", "failed", lambda r, it: handle(r, it).retry(acknowledge=True)),
     Case("Conversation.send", "control", "chat", lambda r, it: talk(r, it).send(helper, "More."), CommandRejected),
@@ -250,12 +249,21 @@ TESTED_APART = {
     "Runtime.work": "test_a_worker_tells_its_listeners_only_what_they_may_know",
     "Runtime.until_idle": "reads nothing",
     "Runtime.block_until": "reads nothing",
+    "Handle.move": "test_a_move_needs_control",
     "Browser.open_recording": "test_with_too_few_rights_each_route_refuses_and_changes_nothing",
     "Browser.save_recording": "is open_recording, copied to a file",
     "Principals.revoke_token": "test_a_holder_sees_and_revokes_only_its_own_tokens",
     "Principals.sign_in": "test_a_link_gives_its_holder_a_token_once",
     "Principals.sign_out": "test_signing_out_ends_only_a_token_that_came_from_a_link",
 }
+
+
+def test_a_move_needs_control(runtime, holder):
+    it = staged(runtime, "paused")
+    with pytest.raises(Forbidden, match="permission"):
+        handle(holder(*set(PERMISSIONS) - {"control"}, all_conversations=True), it).move()
+    with pytest.raises(CommandRejected):  # It is local already.
+        handle(holder("control", all_conversations=True), it).move()
 
 
 def test_no_public_method_is_left_out():

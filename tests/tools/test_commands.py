@@ -105,9 +105,9 @@ def test_cancel_ends_the_foreground_and_lists_the_background_which_keeps_the_bra
     until(lambda: running(server) and running(build))
     receipt = handle.cancel(command_id="once")
     [serving] = runtime.processes.all(execution=handle.id, state="running")
-    assert (running(build), len(running(server)), receipt.processes) == ([], 1, [serving.id])
+    assert (running(build), len(running(server)), receipt.processes) == ([], 1, (serving.id,))
     assert f"interlock stop {serving.id}" in receipt.warning
-    assert handle.cancel(command_id="once").processes == runtime.receipt("once").processes == [serving.id]
+    assert handle.cancel(command_id="once").processes == runtime.receipt("once").processes == (serving.id,)
 
     child = runtime.handle(serving.execution_id)
     until(lambda: states(child) == [("run_command", "succeeded")] * 2 and not runtime.worker.attempts)
@@ -125,7 +125,7 @@ def test_cancel_can_stop_the_background_too(runtime):
     server, build = sleeper(), sleeper()
     handle = runtime.start(supervise, server, build)
     until(lambda: running(server) and running(build))
-    assert handle.cancel(stop_processes=True).processes == []
+    assert handle.cancel(stop_processes=True).processes == ()
     assert running(server) == running(build) == []
 
 

@@ -35,14 +35,14 @@ class Receipt(msgspec.Struct, frozen=True):
     """For a fork or a retry, the new execution."""
     code: str | None = None
     warning: str | None = None
-    processes: list[str] = []
+    processes: tuple[str, ...] = ()
     """For a cancel, the background processes that are still running."""
 
 
 def receipt(command: Command, warning: str | None, processes: list[str]) -> Receipt:
     made = command.target if command.kind in ("fork", "retry") else None
     execution_id = made or command.execution_id
-    return Receipt(command.id, command.kind, command.state, execution_id, command.code, warning, processes)
+    return Receipt(command.id, command.kind, command.state, execution_id, command.code, warning, tuple(processes))
 
 
 @dataclass
