@@ -38,7 +38,7 @@ def cut_off_reply(owner):
 
 
 def pending(owner, kind):
-    return Command(f"c-{kind}", owner, kind, "", "p", "s", 1, 0.0)
+    return Command("t", f"c-{kind}", owner, kind, "", "p", "s", 1, 0.0)
 
 
 def only(*executions, **records):

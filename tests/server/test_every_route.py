@@ -180,8 +180,10 @@ def meets(held, needs):
 
 def test_with_just_its_rights_each_read_answers_and_content_needs_its_own(stocked, ask):
     for needs, names in NEEDS.items():
-        held = set(needs.partition("|")[0].split()) - {"owner"}
-        token = token_of(stocked.runtime, held, all_conversations=True)
+        if needs == "owner":
+            token = stocked.api.headers["Authorization"].removeprefix("Bearer ")
+        else:
+            token = token_of(stocked.runtime, needs.partition("|")[0].split(), all_conversations=True)
         for name in (name for name in names.split() if ROUTES[name][0] == "get"):
             status, body = ask(name, token)
             assert status == 200, (name, body)
@@ -222,10 +224,14 @@ def test_another_tenant_learns_nothing_by_any_route_not_even_that_an_id_exists(s
         for name, (_, path) in ROUTES.items():
             status, body = ask(name, tokens[0])
             asked = path.format(**real) + repr(sent(name, stocked))
-            assert [each for each in private if each in body and each not in asked] == [], name
+            # That word holds a name, and a message to an unknown id begins a conversation of the tenant's own.
+            shown = re.sub("still|first::private-talk", "", body, flags=re.IGNORECASE)
+            assert [each for each in private if each in shown and each not in asked] == [], (name, body)
             if "{" in path:
                 twin_status, twin = ask(name, tokens[1], **made_up)
                 assert (status, outline(body)) == (twin_status, outline(twin)), name
+            elif name == "start_execution":
+                assert status == ask(name, tokens[1], "json", conversation=made_up["conversation_id"])[0]
         assert database.execute(own) == before
 
 
