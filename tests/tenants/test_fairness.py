@@ -1,10 +1,13 @@
 """One tenant's backlog starves no other."""
 
+import itertools
+
 import pytest
 from support.executions import PATIENCE, Latch
 from support.waiting import until
 
 from interlock import Runtime, step, workflow
+from interlock.engine.fairness import PACE_SECONDS, Pace
 
 pytestmark = pytest.mark.store("sqlite", "postgres")
 
@@ -72,3 +75,35 @@ def test_a_quota_holds_across_workers_and_a_raise_counts_at_once(admin_of):
         latch.open()
         for handle in handles:
             handle.result(PATIENCE)
+
+
+def test_a_backlog_is_paced_only_while_a_tenant_without_one_has_lately_started_something():
+    pace = Pace()
+    pace.note_waiting({"busy", "also busy"}, 0)
+    pace.note_start("also busy", 0)
+    pace.note_waiting({"busy", "also busy", "quiet"}, 1)
+    pace.note_start("busy", 1)
+    assert pace.paced(1) == set()
+    pace.note_start("quiet", 1)
+    pace.note_waiting({"busy"}, 2)
+    assert (pace.paced(2), pace.paced(12)) == ({"busy"}, set())
+
+
+def test_a_paced_backlog_begins_one_at_a_time_though_none_of_its_jobs_ends(admin_of, monkeypatch):
+    monkeypatch.setattr("interlock.engine.fairness._COURTESY_SECONDS", PATIENCE * 4)
+    latch = Latch()
+    job = jobs_that(lambda who: latch(who) if who == "busy" else None)
+    with Runtime() as runtime:
+        busy, quiet = admin_of(runtime, "busy", max_running=1), admin_of(runtime, "quiet")
+        try:
+            for _ in range(8):
+                busy.start(job, "busy")
+            quiet.start(job, "quiet").result(PATIENCE)
+            until(lambda: runtime.worker.claims.pace.paced(runtime.host.now()) == {"busy"})
+            runtime.tenants.change("busy", max_running=8)
+            latch.reached(8)
+            begun = sorted(each.started_at for each in runtime.worker.attempts.values())
+        finally:
+            latch.open()
+    assert len(begun) == 8
+    assert min(later - earlier for earlier, later in itertools.pairwise(begun)) > 0.9 * PACE_SECONDS

@@ -11,7 +11,7 @@ from ..core.values import dump
 from ..journal.change import Change, Transaction
 from ..journal.reader import Reader
 from . import lifecycle, recovery, revisions
-from .fairness import ceiling, in_turns
+from .fairness import PACE_SECONDS, Pace, ceiling, in_turns
 
 if TYPE_CHECKING:
     from .worker import Worker
@@ -55,6 +55,7 @@ class Claims:
         self._is_shared = False
         self._waiting: frozenset[str] | None = None
         self._worker = worker
+        self.pace = Pace()
         self.conversation = conversation
 
     def runnable(self) -> dict[str, Any]:
@@ -131,6 +132,13 @@ class Claims:
         work = journal.read(lambda db: self._look(db, room > 0))  # Counted once, as a start may change it meanwhile.
         self._was_full, self._waiting = room <= 0 or bool(work.waiting), work.waiting
         self.next_due = work.next_due
+        if work.waiting is not None:
+            self.pace.note_waiting(work.waiting, now := self._worker.host.now())
+            for tenant in self.pace.paced(now):
+                if any(lane.tenant == tenant for lane in work.lanes):
+                    self.next_due = min(self.next_due, now + PACE_SECONDS)
+                elif (turn := self._next_turn(tenant)) > now - PACE_SECONDS:  # Else it lacks room, not a turn.
+                    self.next_due = min(self.next_due, turn)
         if work:
             # Whatever another worker held at this moment may still be there afterwards.
             self.next_due = min(self.next_due, self._worker.host.now() + _LOOK_AGAIN_SECONDS)
@@ -193,10 +201,18 @@ class Claims:
         self._is_shared = True
         held, most = self._held(), ceiling(self._worker.settings.concurrency)
         loads = dict(db.rows("tenant_loads")) if any(quotas.values()) else {}
-        return {
+        room = {
             tenant: min(most - held[tenant], most if quota is None else quota - loads.get(tenant, 0))
             for tenant, quota in (quotas | {DEFAULT_TENANT: None}).items()
         }
+        for tenant in self.pace.paced(db.now) & room.keys():
+            # A turn further off than that comes of a clock that was set back.
+            room[tenant] = min(room[tenant], 0 if 0 < self._next_turn(tenant) - db.now <= 2 * PACE_SECONDS else 1)
+        return room
+
+    def _next_turn(self, tenant: str) -> float:
+        own = (each for each in tuple(self._worker.attempts.values()) if each.execution.tenant == tenant)
+        return max((each.started_at for each in own), default=-math.inf) + PACE_SECONDS
 
     def _held(self) -> Counter[str]:
         return Counter(attempt.execution.tenant for attempt in tuple(self._worker.attempts.values()))

@@ -194,6 +194,7 @@ class Worker:
     def _begin(self, execution: Execution, input_body: bytes | None = None, spawn: Spawn | None = None) -> Attempt:
         attempt = Attempt(self, execution, input_body)
         self.attempts[attempt.id] = attempt
+        self.claims.pace.note_start(execution.tenant, attempt.started_at)
         try:
             spawn(attempt.run) if spawn else self.host.spawn(attempt.run, "attempt")
         except RuntimeError as error:  # No thread is to be had.
