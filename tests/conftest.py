@@ -1,6 +1,8 @@
+import compileall
 import contextlib
 import os
 import secrets
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -11,6 +13,7 @@ from support.processes import Processes
 from support.server import Server
 from support.shop import Shop
 
+import interlock
 from interlock import Runtime
 from interlock.engine.programs import registry
 from interlock.engine.supply import vault
@@ -18,6 +21,13 @@ from interlock.settings import load_settings
 from interlock.triggers.trigger import declared
 
 ON_BOTH_STORES = ("agents", "crash", "engine", "journal", "revisions")
+
+
+def pytest_configure(config):
+    """The tests' processes write no bytecode, so each of them would compile all that it imports."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(Path(interlock.__file__).parent, quiet=1)
+        compileall.compile_dir(Path(__file__).with_name("support"), maxlevels=0, quiet=1)
 
 
 def pytest_generate_tests(metafunc):
