@@ -19,6 +19,7 @@ from support.waiting import until
 
 from interlock import Agent, Runtime, capability, spawn, step, workflow
 from interlock.evidence.telemetry import feed
+from interlock.extras import install_command
 
 PRIVATE = "zebra-crossing"
 APP = """
@@ -214,7 +215,7 @@ def test_without_the_extra_it_says_how_to_install_it_and_the_work_goes_on(collec
     with Runtime() as runtime:
         assert [runtime.start(job).result(PATIENCE) for _ in range(2)] == [1, 1]
     [warning] = caplog.messages
-    assert "Telemetry is off" in warning and 'pip install "./interlock[otel]"' in warning
+    assert "Telemetry is off" in warning and install_command("otel") in warning
     assert collector.requests == []
 
 

@@ -53,3 +53,8 @@ def test_the_printed_link_opens_the_console_which_loads_nothing_from_elsewhere(s
             assert [url for url in asked if not url.startswith(announced["url"] + "/")] == []
         finally:
             server.kill()
+
+
+def test_the_starter_runs_from_the_wheel(from_wheel, run, tmp_path):
+    run(from_wheel / "interlock", "init", cwd=tmp_path)
+    assert "Refunded 1250" in run(from_wheel / "interlock", "run", "app.py:complaint", "A17", cwd=tmp_path)

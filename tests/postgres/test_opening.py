@@ -9,6 +9,7 @@ import pytest
 from support.postgres import Postgres
 
 from interlock import Runtime, StoreError
+from interlock.extras import install_command
 from interlock.settings import load_settings
 
 pytestmark = pytest.mark.store("postgres")
@@ -88,7 +89,7 @@ def test_owning_an_empty_schema_is_enough_and_advice_hides_the_password(cli, pos
 
 def test_a_missing_extra(cli, postgres):
     cli.write("psycopg.py", "raise ModuleNotFoundError(\"No module named 'psycopg'\")")
-    assert "interlock[postgres]" in refusal(cli, postgres.url_of("owner", PASSWORD))
+    assert install_command("postgres") in refusal(cli, postgres.url_of("owner", PASSWORD))
 
 
 def test_a_schema_of_another_program_or_a_newer_version_is_left_alone(postgres):

@@ -66,7 +66,7 @@ def test_each_command_works_against_a_server_or_says_why_it_cannot(laptop, proxy
         part(SimpleNamespace(run=laptop, url=proxy.url, shop=shop, home=tmp_path, monkeypatch=monkeypatch))
     local_only = {function.__name__: reason for function, reason in table.LOCAL_ONLY.items()}
     for name, reason in local_only.items():
-        assert reason in laptop(f"{name} {'file' * (name not in ('demo', 'gateway'))}", code=2).err
+        assert reason in laptop(f"{name} {'file' * (name not in ('demo', 'gateway', 'init'))}", code=2).err
     assert every_command() - laptop.reached == local_only.keys() | NEED_NO_STORE.keys()
 
 

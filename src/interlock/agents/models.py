@@ -18,6 +18,7 @@ from pydantic_ai.tools import ToolDefinition
 from ..core.errors import Incompatible
 from ..core.text import storable
 from ..engine.context import current
+from ..extras import missing
 from .errors import ContextOverflow, ModelError, ModelUnavailable
 from .tools import Definition
 
@@ -120,6 +121,10 @@ def resolve(agent: str, given: Any) -> Model:
     try:
         return infer_model(given)
     except ImportError as error:
+        # Pydantic AI's own advice would install the SDK, but not by a command that fits this environment.
+        cause = error.__cause__ if isinstance(error.__cause__, ImportError) else error
+        if cause.name in ("openai", "anthropic"):
+            raise Incompatible("missing_package", f"{cannot}. It {missing(cause.name, cause)}") from None
         raise Incompatible("missing_package", f"{cannot}: {error}. Install that where the worker runs.") from None
     except Exception as error:  # Each provider's SDK has its own error for a missing credential.
         if str(error).startswith("Unknown model"):

@@ -32,6 +32,7 @@ from .commands import (
     retaining,
     routes,
     serving,
+    setting_up,
     settling,
     tenants,
     triggers,
@@ -42,8 +43,8 @@ from .invocation import Exit, Invocation
 from .views import effect_line
 
 _PANELS: dict[str, list[Callable[..., Any] | Group]] = {
+    "Begin": [demo.demo, setting_up.init, setting_up.doctor],
     "Work": [
-        demo.demo,
         working.run,
         working.worker,
         serving.serve,
@@ -76,6 +77,8 @@ _PANELS: dict[str, list[Callable[..., Any] | Group]] = {
 }
 LOCAL_ONLY: dict[Callable[..., Any], str] = {
     demo.demo: "makes a store and workers of its own",
+    setting_up.init: "writes files here",
+    setting_up.doctor: "examines this machine",
     working.worker: "runs your code beside the store",
     serving.serve: "runs your code beside the store",
     gateway.gateway: "checks each call against the store",
@@ -83,7 +86,7 @@ LOCAL_ONLY: dict[Callable[..., Any], str] = {
     retaining.restore: "replaces the store's files, which no server may have open",
 }
 """The commands that cannot work against a server, and why."""
-_ARE_SERVERS = (demo.demo, gateway.gateway, serving.serve)
+_NEVER_CLIENTS = (demo.demo, setting_up.init, setting_up.doctor, gateway.gateway, serving.serve)
 """These cannot be meant for another server, so they ignore the `server` setting, which their clients may share."""
 _TAKE_DASHES: dict[Callable[..., Any], type[TyperCommand]] = {
     **dict.fromkeys([working.run, chatting.call, plugins.call, plugins.press], ProgramCommand),
@@ -127,7 +130,7 @@ def _with_options(function: Callable[..., Any]) -> Callable[..., Any]:
         _options(context, as_json, db, arguments.pop("server", None))
         if context.invoked_subcommand:  # A group's default gives way.
             return None
-        context.obj.choose_backend(by_setting=function not in _ARE_SERVERS)
+        context.obj.choose_backend(by_setting=function not in _NEVER_CLIENTS)
         if context.obj.server and function in LOCAL_ONLY:
             raise UsageError(
                 f"`{context.info_name}` {LOCAL_ONLY[function]}, so it cannot work against {context.obj.server}. Run it "

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from ..core.errors import StoreError
 from ..core.transitions import TERMINAL
+from ..extras import missing
 from ..settings import Settings
 from . import keys
 from .chain import Signer
@@ -39,10 +40,7 @@ def importing_postgres(settings: Settings) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise StoreError(
-            f"PostgreSQL needs the `postgres` extra ({error}). Install Interlock again from its folder or git URL "
-            'with that extra, as in `pip install "./interlock[postgres]"`.'
-        ) from None
+        raise StoreError(f"PostgreSQL {missing('postgres', error)}") from None
 
 
 class Journal:

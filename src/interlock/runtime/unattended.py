@@ -1,11 +1,14 @@
 """Gives a worker its providers, its triggers, its outbox and its other chores."""
 
+import contextlib
+from collections.abc import Iterator
+
 from ..broker.sweeping import Sweeper
 from ..core.errors import SettingsError
-from ..engine.providers import Provider
 from ..engine.worker import Worker
+from ..extras import missing
 from ..notices.terms import channels_of
-from ..temporal.address import Address, routing_of
+from ..temporal.address import routing_of
 from ..triggers import LarkChat
 from ..triggers.keeping import Timekeeper
 from ..triggers.trigger import declared
@@ -15,7 +18,9 @@ def equip(worker: Worker, *, fires: bool) -> None:
     """Before it starts, so that a mistake or a missing secret stops it, and no wait opens ahead of its channels."""
     worker.routing, address = routing_of(worker.settings)
     if address:
-        worker.providers.append(_temporal(worker, address))
+        with importing_temporal():
+            from ..temporal.provider import Temporal
+        worker.providers.append(Temporal(worker, address))
     worker.chores.append(sweeper := Sweeper(worker.journal, worker.folders))
     worker.closers.append(sweeper.close)
     channels = channels_of(worker.settings)
@@ -32,12 +37,9 @@ def equip(worker: Worker, *, fires: bool) -> None:
         keeper.announce()
 
 
-def _temporal(worker: Worker, address: Address) -> Provider:
+@contextlib.contextmanager
+def importing_temporal() -> Iterator[None]:
     try:
-        from ..temporal.provider import Temporal
+        yield
     except ImportError as error:
-        raise SettingsError(
-            f"Temporal needs the `temporal` extra ({error}). Install Interlock again from its folder or git URL with "
-            'that extra, as in `pip install "./interlock[temporal]"`.'
-        ) from None
-    return Temporal(worker, address)
+        raise SettingsError(f"Temporal {missing('temporal', error)}") from None

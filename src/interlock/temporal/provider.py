@@ -8,18 +8,22 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from temporalio import activity
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner
 from temporalio.worker import Worker as Poller
 
-from ..core.errors import StoreError
+from ..core.errors import SettingsError, StoreError
 from ..core.failures import for_log
 from ..core.records import Execution
+from ..core.text import shorten
 from ..engine import revisions
 from ..engine.handovers import Handovers
 from ..engine.supply import vault
 from ..engine.worker import Worker
+from ..settings import Settings
 from .address import Address
 from .shepherd import ATTEMPT, LONGEST_RUN, WAKE, Shepherd
 
@@ -30,11 +34,33 @@ _CLOSE_SECONDS = 3.0
 _log = logging.getLogger("interlock")
 
 
+def _api_key(settings: Settings) -> str | None:
+    return settings.temporal_secret and vault.look_up(settings.temporal_secret, settings.secrets_dir)
+
+
+async def _connect(address: Address, api_key: str | None) -> Client:
+    return await Client.connect(address.target, namespace=address.namespace, tls=address.tls, api_key=api_key)
+
+
+def check_connection(settings: Settings, address: Address) -> None:
+    async def describe(api_key: str | None) -> None:
+        client = await _connect(address, api_key)
+        await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=address.namespace))
+
+    try:
+        asyncio.run(asyncio.wait_for(describe(_api_key(settings)), _SEND_SECONDS))
+    except (RuntimeError, RPCError, TimeoutError) as error:
+        raise SettingsError(
+            f"Temporal does not serve the namespace {address.namespace} at {address.target} "
+            f"({shorten(str(error) or 'no answer', 200)}). Start it, or correct the `provider` setting."
+        ) from None
+
+
 class Temporal:
     def __init__(self, worker: Worker, address: Address) -> None:
         settings = worker.settings
         self._worker, self._address = worker, address
-        self._api_key = settings.temporal_secret and vault.look_up(settings.temporal_secret, settings.secrets_dir)
+        self._api_key = _api_key(settings)
         self._handovers = Handovers(worker, "temporal", self._send)
         self._lease = max(1.0, settings.lease_seconds)
         # Workers with the same code share a task queue, so that none is given what it cannot run.
@@ -104,10 +130,7 @@ class Temporal:
                 await asyncio.sleep(_RECONNECT_SECONDS)
 
     async def _poll(self) -> None:
-        address = self._address
-        self._client = self._client or await Client.connect(
-            address.target, namespace=address.namespace, tls=address.tls, api_key=self._api_key
-        )
+        self._client = self._client or await _connect(self._address, self._api_key)
         self._connected.set()
         beat = timedelta(seconds=self._lease / 3)
         poller = Poller(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from opentelemetry import metrics, trace
 
 from ...core.errors import SettingsError
+from ...extras import missing
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.resources import Resource
@@ -19,10 +20,7 @@ class Providers:
         try:
             tracers, meters = tracers or self._tracers(), meters or self._meters()
         except ImportError as error:
-            raise SettingsError(
-                f"The OTEL_* variables need the `otel` extra ({error}). Install Interlock again from its folder or "
-                'git URL with that extra, as in `pip install "./interlock[otel]"`.'
-            ) from None
+            raise SettingsError(f"Exporting as the OTEL_* variables say {missing('otel', error)}") from None
         self.any = bool(tracers or meters)
         self.tracers = tracers or trace.NoOpTracerProvider()
         self.meters = meters or metrics.NoOpMeterProvider()

@@ -1,8 +1,8 @@
 """LangChain agents and LangGraph graphs as programs: `protect(graph, tools={"refund": Terms(risk="high")})`."""
 
-from ..extras import needing
+from ...extras import importing_adapter
 
-with needing("langchain"):
+with importing_adapter("langchain"):
     from .program import protect
 
 from ..terms import Terms

@@ -8,6 +8,7 @@ import psycopg
 from psycopg import sql
 
 from ...core.errors import StoreError
+from ...settings import Settings
 from .. import keys, statements
 from .server import Server
 
@@ -37,6 +38,12 @@ def _check_server(connection: "psycopg.Connection[Any]", server: Server) -> None
         raise StoreError(f"{server.shown} is read-only, or is a standby. Name the primary server.")
     if _one(connection, "show fsync") == "off":
         _log.warning("%s runs with fsync off. After a power cut there, a write may be repeated.", server.shown)
+
+
+def switched_off(settings: Settings) -> list[str]:
+    """The server's settings that a commit needs to outlast a power cut, and that are off."""
+    with Server(settings).connect() as connection:
+        return [name for name in ("fsync", "full_page_writes") if _one(connection, f"show {name}") == "off"]
 
 
 def version_of(connection: "psycopg.Connection[Any]", server: Server) -> int:
