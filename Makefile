@@ -7,7 +7,7 @@ MCP_PACKAGES := tests/support/official/node_modules/.installed-lock.json
 NODE_22 := .cache/node-22
 TEMPORAL := .cache/temporal
 
-.PHONY: demo demo-console console test lint bench simulate test-local-model lock programs node-22 temporal chaos
+.PHONY: demo demo-console console quick test lint bench simulate test-local-model lock programs node-22 temporal chaos soak
 
 demo: $(READY)
 	$(BIN)/interlock demo
@@ -16,6 +16,9 @@ demo-console: $(READY) console
 	$(BIN)/interlock demo --console
 
 console: $(CONSOLE)
+
+quick: $(READY)
+	$(BIN)/pytest -q -n auto -k 'not postgres' $(addprefix tests/,core journal engine governance activity release)
 
 test: $(READY) $(MCP_PACKAGES) node-22 temporal programs console
 	$(BIN)/pytest -n auto
@@ -35,6 +38,9 @@ simulate: $(READY)
 
 chaos: $(READY) temporal programs
 	$(BIN)/pytest -m opt_in -s --timeout 1800 tests/providers
+
+soak: $(READY)
+	$(BIN)/pytest -m opt_in -s tests/stress
 
 test-local-model: $(READY)
 	$(BIN)/pytest -m opt_in -s --timeout 1800 tests/local_model

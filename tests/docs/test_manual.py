@@ -8,7 +8,9 @@ from docs.diagrams import DOCS, DRAWINGS, redrawn
 from interlock.engine.decorators import CapabilityOptions
 from interlock.settings import Settings
 
-PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+READMES = [DOCS.parent / "README.md", DOCS.parent / "README.zh.md"]
+MANUAL = sorted(DOCS.glob("*.md"))
+PAGES = [*READMES, DOCS.parent / "CONTRIBUTING.md", *MANUAL, *sorted(DOCS.parent.glob("examples/**/README.md"))]
 TEXT = {page: page.read_text(encoding="utf-8") for page in PAGES}
 EXAMPLES = [
     pytest.param(found[2], bool(found[1]), id=f"{page.name}-{number}")
@@ -41,8 +43,22 @@ def test_the_tests_that_the_threat_model_names_exist():
         assert f"def test_{name.replace(' ', '_')}(" in (DOCS.parent / file).read_text(encoding="utf-8")
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in TEXT[PAGES[0]]] == []
+@pytest.mark.parametrize("readme", READMES, ids=lambda page: page.name)
+def test_the_readme_lists_every_page(readme):
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in TEXT[readme]] == []
+
+
+@pytest.mark.parametrize("readme", READMES, ids=lambda page: page.name)
+def test_the_readme_has_the_ratios_that_were_measured(readme):
+    works = ("Queries in sequence", "Mutations in sequence", "Concurrent workflows", "Start to result")
+    measured = [
+        tuple(
+            re.search(rf"\| {work} +\| {store} +\|[^|]* best peer +\| ([\d.]+)x", TEXT[DOCS / "benchmarks.md"])[1]
+            for store in ("SQLite", "PostgreSQL")
+        )
+        for work in works
+    ]
+    assert re.findall(r"\| (\d+\.\d\d) \| (\d+\.\d\d) \|", TEXT[readme]) == measured
 
 
 @pytest.mark.parametrize("page", DRAWINGS)
