@@ -1,5 +1,6 @@
 import compileall
 import contextlib
+import gc
 import os
 import secrets
 from pathlib import Path
@@ -28,6 +29,16 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         compileall.compile_dir(Path(interlock.__file__).parent, quiet=1)
         compileall.compile_dir(Path(__file__).with_name("support"), maxlevels=0, quiet=1)
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a lease or a server."""
+    return os.cpu_count() + 1
+
+
+def pytest_collection_finish():
+    """Else each full collection of garbage walks through all the libraries that the tests import."""
+    gc.freeze()
 
 
 def pytest_generate_tests(metafunc):

@@ -1,6 +1,7 @@
 """The table of commands, and the one place where an error becomes a message and an exit code."""
 
 import functools
+import gc
 import inspect
 import itertools
 import sys
@@ -198,6 +199,7 @@ def _group(group: Group) -> typer.Typer:
 
 
 def main() -> NoReturn:
+    gc.freeze()  # The exit then passes over all that is imported so far, which is a fifth of a short command.
     words = sys.argv[1:] or ["--help"]
     cli = Invocation()
     try:

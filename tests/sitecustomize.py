@@ -1,0 +1,7 @@
+"""Python runs this in each process that a test starts, since this folder is on their PYTHONPATH."""
+
+import atexit
+import gc
+
+# Taking the libraries' modules apart at the exit is a third of a short process's time.
+atexit.register(gc.freeze)
