@@ -8,7 +8,7 @@ from datetime import date
 import pydantic
 import pytest
 from support import shop as client
-from support.executions import Latch, events, failure_of, only_wait, reaches, refusal, states
+from support.executions import Latch, events, failure_of, only_wait, reaches, receipt_of, refusal, states
 from support.waiting import until
 
 from interlock import (
@@ -22,6 +22,7 @@ from interlock import (
     ask,
     capability,
     parallel,
+    receive,
     step,
     workflow,
 )
@@ -188,7 +189,7 @@ def test_a_form_is_decoded_by_its_type(runtime):
     handle = runtime.start(book)
     wait = only_wait(handle, "question")
     assert "day" in str(refusal(runtime.answer, wait.id, {"day": "soon", "seats": 2}))
-    runtime.answer(wait.id, Trip(date(2027, 1, 2), 2))
+    assert runtime.answer(wait.id, Trip(date(2027, 1, 2), 2)).state == "applied"
     assert handle.result(60) == Trip(date(2027, 1, 2), 2)
 
 
@@ -205,11 +206,56 @@ class Even(pydantic.BaseModel):
 
 def test_an_answer_that_a_forms_validator_refuses_is_asked_for_again(runtime):
     handle = runtime.start(workflow(lambda: ask("Number?", form=Even).number, name="asks"))
-    runtime.answer(only_wait(handle, "question").id, {"number": 3})
+    first = only_wait(handle, "question")
+    odd = runtime.answer(first.id, {"number": 3})
     again = only_wait(handle, "question")
     assert "it is odd" in again.notes[0]
-    runtime.answer(again.id, {"number": 4})
-    assert handle.result(60) == 4
+    assert (odd.state, receipt_of(handle, odd).code) == ("accepted", "invalid_answer")
+    assert runtime.wait_view(first.id).settlement.outcome == "closed"
+    assert runtime.answer(first.id, {"number": 3}).state == "rejected"
+    assert refusal(runtime.answer, first.id, {"number": 4}).code == "closed"
+    even = runtime.answer(again.id, {"number": 4})
+    assert (handle.result(60), even.state, receipt_of(handle, even).state) == (4, "accepted", "applied")
+
+
+@dataclass
+class Seat:
+    row: str
+
+    def __post_init__(self):
+        self.price = {"front": 2, "back": 1}[self.row]
+
+
+@pytest.mark.parametrize("live", [False, True], ids=["durable", "live"])
+def test_a_validator_that_raises_any_error_refuses_the_answer(runtime, live):
+    def choose() -> str:
+        return ask("Seat?", form=Seat).row
+
+    choosing = step(choose) if live else choose
+    handle = runtime.start(workflow(lambda: choosing(), name="asks"))
+    first = only_wait(handle, "question")
+    bad = runtime.answer(first.id, {"row": "roof"})
+    [again] = until(lambda: [wait for wait in runtime.inbox() if wait.id != first.id])
+    assert "KeyError: 'roof'" in again.notes[0]
+    good = runtime.answer(again.id, {"row": "back"})
+    assert handle.result(60) == "back"
+    assert [receipt_of(handle, each).state for each in (bad, good)] == ["rejected", "applied"]
+
+
+def test_a_signal_that_a_validator_refuses_is_rejected_and_each_other_is_delivered_once(runtime):
+    @workflow
+    def counts():
+        ask("Ready?")
+        return [receive("count", Even).number for _ in range(2)]
+
+    handle = runtime.start(counts)
+    wait = only_wait(handle, "question")
+    sent = [handle.signal("count", {"number": number}) for number in (1, 2)]
+    runtime.answer(wait.id, "")
+    reaches(handle, "waiting", "signal")
+    sent += [handle.signal("count", {"number": number}) for number in (3, 4)]
+    assert handle.result(60) == [2, 4]
+    assert [receipt_of(handle, each).state for each in sent] == ["rejected", "applied"] * 2
 
 
 def test_skipping_refuses_the_whole_group(runtime):

@@ -56,8 +56,9 @@ def test_an_edit_that_a_validator_refuses_sends_nothing_whatever_the_policy_now_
     handle = runtime.start(workflow(lambda: refund(500), name="job"))
     wait = only_wait(handle, "approval")
     policy(("anything", "allow", "true"))
-    runtime.approve(wait.id, arguments={"cents": 51})
+    edit = runtime.approve(wait.id, arguments={"cents": 51})
     again = only_wait(handle, "approval")
+    assert runtime.receipt(edit.command_id).code == "invalid_edit"
     assert (shop.names, again.arguments) == ([], {"cents": 500})
     assert "it must be even" in again.notes[-1]
     runtime.approve(again.id, arguments={"cents": 52})

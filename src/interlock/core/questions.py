@@ -29,6 +29,8 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     schema: dict[str, Any] | None = None
     """Every answer is checked against this JSON Schema."""
     note: str | None = None
+    has_validators: bool = False
+    """Only the worker can tell whether an answer fits, so its command stays accepted until then."""
 
 
 decode_request = msgspec.json.Decoder(Request).decode

@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Callable, Iterator
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
@@ -41,7 +41,7 @@ class Codec:
             # The tuple lets one configuration reach every type, including those that refuse their own.
             self._adapter: Any = pydantic.TypeAdapter(tuple[annotation], config=_CONFIG)
             schema = _with_config(self._adapter.core_schema)
-            self._has_untyped_part = _has_untyped_part(schema)
+            self._has_untyped_part = _has_part(schema, lambda part: part.get("type") == "any")
             self._validator = pydantic_core.SchemaValidator(schema, _CONFIG, False)
             self._serializer = pydantic_core.SchemaSerializer(schema, _CONFIG, False)
         except (pydantic.PydanticUserError, pydantic_core.SchemaError) as error:
@@ -57,6 +57,11 @@ class Codec:
         except (TypeError, RuntimeError):  # A type may be storable and still have no JSON Schema.
             return {}
         return {**whole["prefixItems"][0], **({"$defs": whole["$defs"]} if "$defs" in whole else {})}
+
+    @cached_property
+    def has_validators(self) -> bool:
+        """Whether code has a say in which values fit, so that the JSON Schema cannot decide."""
+        return _has_part(self._adapter.core_schema, _runs_code)
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -149,12 +154,16 @@ def _with_config(schema: Any) -> Any:
     return changed
 
 
-def _has_untyped_part(schema: Any) -> bool:
+def _has_part(schema: Any, wanted: Callable[[dict[str, Any]], bool]) -> bool:
     if isinstance(schema, dict):
-        return schema.get("type") == "any" or _has_untyped_part(
-            [item for key, item in schema.items() if key != "default"]
-        )
-    return isinstance(schema, list | tuple) and any(map(_has_untyped_part, schema))
+        return wanted(schema) or _has_part([item for key, item in schema.items() if key != "default"], wanted)
+    return isinstance(schema, list | tuple) and any(_has_part(item, wanted) for item in schema)
+
+
+def _runs_code(part: dict[str, Any]) -> bool:
+    if (kind := part.get("type")) in ("model", "dataclass"):
+        return bool(part.get("post_init") or part.get("custom_init"))
+    return isinstance(kind, str) and kind.startswith("function-")
 
 
 def _words(schema: Any) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Commands that settle a wait or an unknown write. Each applies in the transaction that saves it."""
+"""Commands that settle a wait or an unknown write. Each does so in the transaction that saves it."""
 
 from ..core.approvals import Consent
 from ..core.errors import CommandRejected, Denied, UsageError
@@ -38,7 +38,7 @@ def answer(handling: Handling, wait: Wait) -> Command:
     request = decode_request(handling.change.tx.content(wait.execution_id, wait.opened_seq))
     if problem := answer_problem(request, value):
         raise CommandRejected("invalid_answer", f"That answer does not fit: {problem}. The question is still open.")
-    return _settle(handling, wait, dump(value))
+    return _settle(handling, wait, dump(value), applies=not request.has_validators)
 
 
 def reject(handling: Handling, wait: Wait) -> Command:
@@ -56,10 +56,10 @@ def reject(handling: Handling, wait: Wait) -> Command:
     return conclude_command(change, command)
 
 
-def _settle(handling: Handling, wait: Wait, body: bytes | None) -> Command:
+def _settle(handling: Handling, wait: Wait, body: bytes | None, *, applies: bool = True) -> Command:
     command = handling.accept(wait.id)
     settle_wait(handling.change, wait, "answered", body, by=command.principal, command_id=command.id)
-    return conclude_command(handling.change, command)
+    return conclude_command(handling.change, command) if applies else command
 
 
 def _take_over(handling: Handling, wait: Wait, result: object) -> Command:
@@ -96,6 +96,10 @@ def _winner(handling: Handling, command_id: str, subject: str) -> Command:
     winner = handling.change.tx.get(Command, handling.change.execution.tenant, command_id)
     if winner.digest == handling.digest:
         return winner
+    if winner.state == "rejected":
+        raise CommandRejected(
+            "closed", f"{subject} got an answer that did not fit. `interlock inbox` lists the one that asks again."
+        )
     payload = load(handling.change.tx.content(winner.execution_id, winner.accepted_seq)) or {}
     said = f" {shorten(dump(payload['value']).decode(), 200)}" if "value" in payload else ""
     raise CommandRejected(

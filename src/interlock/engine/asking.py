@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..core.errors import Unstorable, UsageError
 from ..core.questions import Question, Request, build_request, decode_request
 from ..core.records import Wait
@@ -106,7 +108,7 @@ class Asking:
             "question",
             attempt.signer.digest("question", body),
             functools.partial(read_answer, attempt, self._codec, "The question"),
-            self._request,
+            replace(self._request, has_validators=bool(self._codec and self._codec.has_validators)),
             self._timeout,
             live=isinstance(here, Flight),
             why_given_up=lambda: self._why_withdrawn,
@@ -146,7 +148,7 @@ def receiving(scope: Scope, name: str, annotation: Any, timeout: Duration | None
         "signal",
         attempt.signer.digest("signal", name),
         functools.partial(read_answer, attempt, codec, f"The signal {name!r}"),
-        Request(name, schema=codec.schema),
+        Request(name, schema=codec.schema, has_validators=codec.has_validators),
         seconds(timeout),
         signal_target(attempt.signer, attempt.execution.id, name),
         opened=hand_over_signal,

@@ -154,7 +154,7 @@ class Attempt:
         if self._loaded:
             self.history.remember(change.written)
             if self.history.has_steers:
-                self.read(self.history.look_for_steers)
+                self.read(self.history.look_for_commands)
         return result
 
     def commit_from_call(self, work: Callable[[Change], T]) -> T:

@@ -4,7 +4,7 @@ Where no attempt runs it, they apply in the transaction that saves them. Otherwi
 """
 
 from ..core.errors import CommandRejected, UsageError
-from ..core.questions import answer_problem, decode_request
+from ..core.questions import Request, answer_problem, decode_request
 from ..core.records import Command, Execution, Wait
 from ..core.transitions import possible_commands
 from ..core.values import dump, load
@@ -98,12 +98,19 @@ def hand_over_signal(change: Change, wait: Wait) -> None:
             conclude_command(change, command, "invalid_answer")
             continue
         settle_wait(change, wait, "answered", dump(value), by=command.principal, command_id=command.id)
-        conclude_command(change, command)
+        if _request(change, wait).has_validators:
+            change.tx.update(command, target=wait.id)  # No later wait may take it.
+        else:
+            conclude_command(change, command)
         return
 
 
 def _misfit(change: Change, wait: Wait, value: object) -> str | None:
-    return answer_problem(decode_request(change.tx.content(wait.execution_id, wait.opened_seq)), value)
+    return answer_problem(_request(change, wait), value)
+
+
+def _request(change: Change, wait: Wait) -> Request:
+    return decode_request(change.tx.content(wait.execution_id, wait.opened_seq))
 
 
 def choose_code(handling: Handling, execution: Execution) -> Command:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from ..core.approvals import decode_approval, decode_consent
+from ..core.approvals import Consent, decode_approval, decode_consent
 from ..core.errors import Incompatible, InvalidArguments
 from ..core.failures import describe
 from ..core.records import Effect, Twin, Wait
@@ -13,7 +13,7 @@ from ..core.values import canonical, dump, load
 from ..journal.change import Change
 from .authorization import digest_of
 from .calls import Call
-from .wait_changes import open_wait
+from .wait_changes import conclude_answer, open_wait
 
 if TYPE_CHECKING:
     from .attempt import Attempt
@@ -28,7 +28,7 @@ def take_answer(attempt: "Attempt", call: Call, effect: Effect, wait: Wait) -> N
         edited = _changed(attempt, call, consent.arguments)
         _as_stored(attempt, call, edited.stored_arguments)
     except Exception as error:  # A validator may raise anything.
-        attempt.commit(functools.partial(_ask_again, call, wait, describe(error).message))
+        attempt.commit(functools.partial(_ask_again, call, wait, consent, describe(error).message))
     else:
         attempt.commit(functools.partial(_record, call, edited, wait))
 
@@ -70,11 +70,13 @@ def _record(call: Call, edited: Call, wait: Wait, change: Change) -> None:
         change.put_wait(wait, digest=digest_of(change, edited))
 
 
-def _ask_again(call: Call, wait: Wait, problem: str, change: Change) -> None:
+def _ask_again(call: Call, wait: Wait, consent: Consent, problem: str, change: Change) -> None:
     """Whoever changed the arguments did not approve the old ones."""
     tx, timeout = change.tx, call.terms.contract.approval_timeout
     asked = decode_approval(tx.content(wait.execution_id, wait.opened_seq))
     change.put_wait(wait, digest="")
+    if consent.scope == "call":  # Otherwise its grant stands.
+        conclude_answer(change, wait, "invalid_edit")
     again = open_wait(
         change,
         wait.position,

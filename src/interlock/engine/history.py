@@ -23,6 +23,8 @@ class History:
         self.contracts: set[str] = set()
         """Those known to be stored."""
         self.has_steers = False
+        self.accepted: set[str] = set()
+        """The commands that had not been applied at the last look."""
         self.actors: dict[CallerKind, tuple[Actor, ...]] = {}
         self.tainted = False
         """As last seen."""
@@ -47,7 +49,7 @@ class History:
             self.remember(reader.all(Effect, "effects_of_execution", execution=self._id))
             self.remember(reader.all(Wait, "waits_of_execution", execution=self._id))
             self._bodies = dict(reader.rows("contents_of_outcomes", execution=self._id))
-        self.look_for_steers(reader)
+        self.look_for_commands(reader)
         self.unreached = {position for position, wait in self.waits.items() if not wait.attempt_id}
         self.unreached = (self.unreached | self.effects.keys()) - {BUDGET_POSITION}
 
@@ -70,10 +72,11 @@ class History:
             self.remember(reader.all(Effect, "effect_by_id", id=subject_id))
             if wait := reader.lookup(Wait, subject_id):
                 self.remember([wait])
-        self.look_for_steers(reader)
+        self.look_for_commands(reader)
 
-    def look_for_steers(self, reader: Reader) -> None:
+    def look_for_commands(self, reader: Reader) -> None:
         commands = reader.all(Command, "commands_accepted", execution=self._id)
+        self.accepted = {command.id for command in commands}
         self.has_steers = any(command.kind == "steer" for command in commands)
 
     def forget(self, effect: Effect) -> None:

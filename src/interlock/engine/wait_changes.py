@@ -95,6 +95,14 @@ def conclude_command(change: Change, command: Command, code: str | None = None, 
     return change.tx.update(command, state=state, code=code, **fields)
 
 
+def conclude_answer(change: Change, wait: Wait, code: str | None = None) -> None:
+    """The worker's verdict on the answer that settled a wait. An inherited wait's command is its origin's affair."""
+    if wait.command_id and wait.execution_id == change.execution.id:
+        command = change.tx.get(Command, change.execution.tenant, wait.command_id)
+        if command.state == "accepted" or (code and command.state == "applied"):
+            conclude_command(change, command, code)
+
+
 def take_steers(change: Change, target_id: str) -> None:
     """Binds the queued steers to the effect or wait that delivers them, so that each is applied once."""
     for command in accepted_commands(change, "steer"):

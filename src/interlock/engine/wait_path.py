@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from ..core.errors import Denied, Expired, Unstorable, UsageError
+from ..core.failures import describe
 from ..core.questions import Request
 from ..core.records import Wait, WaitKind
 from ..core.values import Codec, dump, load
@@ -16,7 +17,7 @@ from ..journal.change import Change
 from . import effect_changes
 from .context import Scope
 from .scheduler import Logic, Outcome, Pending, Steps
-from .wait_changes import open_wait, settle_wait
+from .wait_changes import conclude_answer, open_wait, settle_wait
 
 if TYPE_CHECKING:
     from .attempt import Attempt
@@ -66,7 +67,12 @@ def read_answer(attempt: "Attempt", codec: Codec | None, what: str, wait: Wait) 
     body = attempt.read(lambda reader: reader.content(wait.execution_id, wait.settled_seq))
     if wait.state == "rejected":
         raise Denied(f"{what} was skipped by {wait.settled_by}. {load(body) or ''}".strip())
-    return codec.decode(body) if codec else load(body)
+    try:
+        return codec.decode(body) if codec else load(body)
+    except Unstorable:
+        raise
+    except Exception as error:  # A validator may raise anything, and would do so again on every replay.
+        raise Unstorable(str(describe(error))) from None
 
 
 def _wait_steps(attempt: "Attempt", waiting: Waiting, pending: Pending) -> Steps:
@@ -78,12 +84,16 @@ def _wait_steps(attempt: "Attempt", waiting: Waiting, pending: Pending) -> Steps
         if wait and wait.state not in ("open", "closed"):
             turn, at = history.turn_of(wait), wait.settled_at or 0.0
             try:
-                return Outcome(turn, at, waiting.result(wait))
+                value = waiting.result(wait)
             except (Denied, Expired) as refusal:
                 return attempt.failed(turn, at, refusal)
             except Unstorable as problem:  # A validator that the JSON Schema could not express.
                 note = f"The last answer was refused: {problem}."
                 waiting = waiting._replace(request=msgspec.structs.replace(waiting.request or Request(), note=note))
+            else:
+                if wait.command_id in history.accepted and not attempt.inspecting:
+                    attempt.commit(functools.partial(conclude_answer, wait=wait))
+                return Outcome(turn, at, value)
         if not attempt.live:
             yield None
         elif pending.abandoned and wait is None and waiting.always_recorded:
@@ -102,6 +112,8 @@ def _wait_steps(attempt: "Attempt", waiting: Waiting, pending: Pending) -> Steps
 
 def _open(attempt: "Attempt", waiting: Waiting, change: Change) -> None:
     attempt.code.adopt(change)
+    if (earlier := attempt.history.waits.get(waiting.position)) and earlier.state == "answered":
+        conclude_answer(change, earlier, "invalid_answer")
     wait = open_wait(
         change,
         waiting.position,

@@ -89,13 +89,23 @@ def _said(reader: Reader, wait: Wait, effect: Effect | None) -> dict[str, Any]:
     if wait.kind == "approval":
         return _approved(wait, decode_consent(body) or Consent())
     if wait.kind == "budget" and wait.command_id:
-        command = reader.get(Command, reader.get(Execution, wait.execution_id).tenant, wait.command_id)
+        command = _command(reader, wait)
         return {"outcome": "raised", "answer": load(reader.content(command.execution_id, command.accepted_seq))}
+    if effect is None and _was_refused(reader, wait):
+        return {"outcome": "closed", "comment": "The answer did not fit, so it was asked for again."}
     if effect is None:
         return {"outcome": "answered", "answer": load(body)}
     if wait.kind == "takeover":
         return {"outcome": "answered", "answer": _result(reader, effect)}
     return _resolved(reader, wait, effect)
+
+
+def _command(reader: Reader, wait: Wait) -> Command:
+    return reader.get(Command, reader.get(Execution, wait.execution_id).tenant, wait.command_id)
+
+
+def _was_refused(reader: Reader, wait: Wait) -> bool:
+    return wait.command_id is not None and _command(reader, wait).state == "rejected"
 
 
 def _approved(wait: Wait, consent: Consent) -> dict[str, Any]:

@@ -175,6 +175,7 @@ def _asked(reader: Reader, wait: Wait) -> dict[str, Any]:
     body = reader.content(wait.execution_id, wait.opened_seq)
     request = Request(wait.target or "") if body == b"null" else decode_request(body)
     fields = msgspec.structs.asdict(request)
+    del fields["has_validators"]
     notes = [note] if (note := fields.pop("note")) else []
     return {"name": None, "arguments": {}, "notes": notes, "remarks": notes, **fields}
 
