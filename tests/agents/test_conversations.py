@@ -53,6 +53,24 @@ def test_only_a_turn_of_the_conversation_can_be_followed_or_read(runtime):
     assert conversation.messages() == conversation.branches() == conversation.unfinished() == []
 
 
+def test_a_workflow_follows_no_turn(runtime):
+    turn = runtime.start(Agent("echo", model=echo()), "a")
+    with pytest.raises(UsageError, match="only an agent's turn can follow"):
+        runtime.options(after=turn.id).start(workflow(lambda: None, name="job"))
+    assert len(runtime.executions()) == 1
+
+
+def test_a_tenant_at_its_quota_can_still_steer(runtime):
+    runtime.tenants.create("acme", max_unfinished=1)
+    agent = Agent("echo", model=Scripted([until_set(threading.Event())]))
+    with Runtime(worker=False, tenant="acme") as acme:
+        conversation = acme.conversation("c")
+        first = conversation.send(agent, "a")
+        assert conversation.send(agent, "b", when_busy="steer").id == first.id
+        assert refusal(conversation.send, agent, "c").code == "quota"
+        first.cancel()
+
+
 @pytest.fixture
 def busy(runtime):
     """A conversation whose first turn is in the middle of its reply until `go` is set."""

@@ -96,6 +96,11 @@ def prepare_input(
 
 def admit(tx: Transaction, program: Program[..., Any], prepared: Input, caller: Caller, placement: Placement) -> str:
     """The id of the execution that takes this input: a new one, the key's, or the busy turn that it steers."""
+    if placement.after is not None and program.kind == "workflow":
+        raise UsageError(
+            f"{program.name} is a workflow, and only an agent's turn can follow another. Leave `after` out, or name "
+            "the conversation instead."
+        )
     placement = placement.within(caller.tenant)
     tx.lock(*filter(None, [placement.conversation]))
     input_body = prepared.body
@@ -103,7 +108,6 @@ def admit(tx: Transaction, program: Program[..., Any], prepared: Input, caller: 
     if placement.key and (earlier := _holder_of_key(tx, program, input_body, digest, caller, placement)):
         return earlier
     follows = _turn_before(tx, placement) if program.kind != "workflow" else None
-    tenants.admit_one(tx, caller.tenant)
     conversation_id = (
         follows.conversation_id if follows else placement.conversation or within(caller.tenant, tx.new_id())
     )
@@ -115,6 +119,7 @@ def admit(tx: Transaction, program: Program[..., Any], prepared: Input, caller: 
             refuse_if_erased(tx, conversation_id)
     if follows and (steered := _join(tx, follows, program, load(input_body), caller, placement)):
         return steered
+    tenants.admit_one(tx, caller.tenant)  # Only now, since a steer starts nothing.
     for attachment, body in prepared.files.items():
         tx.insert(StoredFile(conversation_id, attachment.id, attachment.name, body), if_absent=True)
     fields: dict[str, Any] = {}
