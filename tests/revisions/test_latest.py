@@ -71,6 +71,7 @@ def test_the_setting_chooses_and_the_command_overrides_it(deployment, waiting):
         (("pay(who)", 'pay("z")'), '"z"'),
         (("def pay", "def send", "= pay(", "= send("), "send"),
         (("-> int", "-> dict"), "does not fit"),
+        (("name: str)", "name: str, rush: bool = False)", "pay(who)", "pay(who, True)"), '"rush":true'),
     ],
 )
 def test_steps_that_do_not_fit_pause_it_and_it_does_not_fall_back(deployment, waiting, shop, edit, shown):
@@ -85,6 +86,30 @@ def test_steps_that_do_not_fit_pause_it_and_it_does_not_fall_back(deployment, wa
     waiting.resume()
     deployment.go_on(waiting)
     assert shop.names == ["a", "old"]
+
+
+OPTIONAL = ("name: str)", "name: str, rush: bool = False)")
+
+
+@sqlite_only
+def test_a_new_optional_parameter_fits_the_calls_that_have_finished(deployment, waiting, shop):
+    deployment.edit("app", *OPTIONAL, 'pay("old")', 'pay("new", rush=True)')
+    waiting.use_code("latest")
+    deployment.go_on(waiting)
+    assert deployment.finish(waiting) == [1, 1, "old"]
+    assert shop.names == ["a", "new"]
+
+
+@sqlite_only
+@pytest.mark.parametrize("verdict", ["not_applied", "abandon"])
+def test_a_new_optional_parameter_does_not_fit_a_write_that_could_be_sent_again(deployment, waiting, shop, verdict):
+    shop.drop_next_reply()
+    [unknown] = deployment.go_on(waiting).waits
+    deployment.runtime.resolve(unknown.effect_id, verdict)
+    deployment.edit("app", *OPTIONAL)
+    waiting.use_code("latest")
+    paused = deployment.go_on(waiting)
+    assert (paused.reason, 'pay {"name":"old"}' in paused.explanation, shop.names) == ("mismatch", True, ["a", "old"])
 
 
 MIGRATED = """

@@ -70,7 +70,7 @@ class Code:
 
     def migrates(self, call: Call, effect: Effect) -> bool:
         """Whether a call whose fingerprint differs from the recorded one is the same call all the same."""
-        return bool(self._migrations) and self._migrations.same_call(call, effect)
+        return not call.invalid and self._migrations.same_call(call, effect)
 
     def convert(self, call: Call, effect: Effect, result: bytes) -> bytes:
         """A recorded result, as this code expects it."""

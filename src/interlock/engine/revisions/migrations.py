@@ -34,9 +34,11 @@ class Migrations:
         if attempt.signer.digest(effect.name, exact) == (effect.asked_fingerprint or effect.fingerprint):
             return True
         # A call that may still be sent must be sent as it was shown, approved or first dispatched.
-        if not effect.outcome_seq or not self._due("arguments", operation.name, effect.revision):
+        if not effect.outcome_seq:
             return False
         recorded = attempt.read(lambda reader: reader.content(effect.execution_id, effect.planned_seq))
+        if not (self._due("arguments", operation.name, effect.revision) or _gained_parameters(call, effect, recorded)):
+            return False
         try:
             converted = signature.from_plain(load(self._apply("arguments", operation.name, effect.revision, recorded)))
             return signature.identity(converted, signature.to_plain(converted, attempt.limits)) == exact
@@ -103,3 +105,9 @@ class Migrations:
             except Exception as error:
                 raise Unstorable(f"the converter {converter.__name__}() failed with {describe(error)}") from None
         return recorded
+
+
+def _gained_parameters(call: Call, effect: Effect, recorded: bytes) -> bool:
+    """Not for a write that holds its repeats: with other arguments they would no longer be known as such."""
+    holds_repeats = effect.state == "unknown" or effect.unheard or effect.reason == "reported"
+    return not holds_repeats and load(recorded).keys() < call.plain.keys()
