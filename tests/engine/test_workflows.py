@@ -1,6 +1,7 @@
 """Replay of plain functions: loops, nesting, branches, timers, mismatches and parking."""
 
 import contextlib
+import re
 import secrets
 import threading
 from datetime import datetime, timedelta
@@ -326,6 +327,20 @@ def test_a_failure_keeps_its_exception_and_traceback(runtime):
     snapshot = handle.snapshot()
     assert (snapshot.reason, snapshot.error) == ("exception", "LookupError: no such month")
     assert "in doomed" in snapshot.traceback
+
+
+def test_a_traceback_shows_the_programs_frames_and_none_of_the_runtimes(runtime):
+    @step
+    def ship():
+        raise interlock.NotPerformed("closed")
+
+    @workflow
+    def order():
+        ship()
+
+    shown = runtime.start(order).wait(60).traceback
+    assert re.findall(r'File "(.*)", line \d+, in (.*)', shown) == [(__file__, "ship"), (__file__, "order")]
+    assert shown.endswith("\nNotPerformed: closed\n")
 
 
 def test_an_input_that_cannot_be_stored_is_refused_before_anything_runs(runtime):

@@ -2,12 +2,15 @@
 
 import contextlib
 import importlib
+import re
 import traceback
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from .errors import InterlockError
 from .scrubbing import NOTHING, Scrubber
 from .text import shorten, storable
 from .values import dump, load
@@ -16,6 +19,8 @@ _DROPPED = "_interlock_dropped"
 _MAX_TEXT = 20_000
 _MAX_MEMBERS = 100
 _BUILT_IN_ATTRIBUTES = ("errno", "strerror", "filename", "name")
+_MACHINERY = tuple(str(Path(__file__).parents[1] / each) for each in ("aio.py", "agents", "core", "engine"))
+_OWN_CLASS = re.compile(r"(?m)^([ |]*)interlock\.(?:\w+\.)+(?=\w+(?::|$))")
 
 
 class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -69,10 +74,23 @@ def describe(
         attributes=scrubber.data(kept),
         dropped=[*vars(error).get(_DROPPED, ()), *dropped],
         members=[describe(member, scrubber=scrubber) for member in _members(error)],
-        traceback=storable(scrubber.text("".join(traceback.format_exception(error))))[-_MAX_TEXT:],
+        traceback=storable(scrubber.text(_traceback(error)))[-_MAX_TEXT:],
         partial=storable(partial),
         checkpoint=checkpoint,
     )
+
+
+def _traceback(error: BaseException) -> str:
+    """The program's own frames, without those of the runtime between them. Nothing, if it has none."""
+    whole = traceback.TracebackException.from_exception(error, lookup_lines=False)
+    # Any other error that the runtime raises itself is a fault of its own, and then the place matters.
+    foreseen = isinstance(error, InterlockError) or "_interlock_checkpoint" in vars(error)
+    parts = [whole]
+    for part in parts:
+        last = None if foreseen or not part.stack else part.stack[-1]
+        part.stack[:] = [each for each in part.stack if each is last or not each.filename.startswith(_MACHINERY)]
+        parts += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
+    return _OWN_CLASS.sub(r"\1", "".join(whole.format())) if any(part.stack for part in parts) else ""
 
 
 def for_log(error: BaseException) -> str:
