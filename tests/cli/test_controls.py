@@ -177,3 +177,26 @@ def test_an_id_of_another_kind_leads_to_the_right_one(cli, app):
 
 def test_the_version(cli):
     assert cli.run("--version").stdout.startswith("interlock 0.")
+
+
+def test_all_that_a_restore_paused_is_continued_at_once_and_nothing_else(cli):
+    @workflow
+    def quick() -> None: ...
+
+    with Runtime(worker=False) as runtime:
+        by_hand, stepping, resumed, *others = [runtime.start(quick) for _ in range(105)]
+        for handle in (by_hand, stepping, resumed):
+            handle.pause()
+        stepping.step()
+        resumed.resume()
+        runtime.retention.pause_restored()
+        (later := runtime.start(quick)).pause()
+
+        assert cli.json("continue", "--restored", code=1)["code"] == "not_confirmed"
+        for words in ([], [resumed.id, "--restored", "--yes"]):
+            assert cli.json("continue", *words, code=2)["code"] == "usage"
+        assert runtime.executions(status="queued") == []
+        receipts = cli.json("continue", "--restored", "--yes")
+        assert [each["execution_id"] for each in receipts] == [each.id for each in (resumed, *others)]
+        assert {each.id for each in runtime.executions(status="paused")} == {by_hand.id, stepping.id, later.id}
+        assert by_hand.id in cli.run("continue", "--restored").stdout

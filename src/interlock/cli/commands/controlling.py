@@ -13,6 +13,7 @@ from ..arguments import limit_of, untyped
 from ..invocation import AnyHandle, Exit, Invocation
 from .options import CommandId, ExecutionId, ExpectedVersion
 from .receipts import report_receipt
+from .retaining import continue_restored
 
 Code = Annotated[Literal["keep", "latest"] | None, Option(help="Run the original code, or today's.")]
 BudgetLimit = Annotated[str | None, Option(metavar="LIMIT", help="A number, or none.")]
@@ -31,9 +32,18 @@ def pause(
 
 
 def continue_(
-    cli: Invocation, execution: ExecutionId, command_id: CommandId = None, expected_version: ExpectedVersion = None
+    cli: Invocation,
+    execution: Annotated[str | None, Argument(metavar="[ID]", help="An execution, as `interlock ls` lists it.")] = None,
+    restored: Annotated[bool, Option("--restored", help="In place of an ID: all that a restore paused.")] = False,
+    yes: Annotated[bool, Option("--yes", help="With --restored: accept that forgotten writes may repeat.")] = False,
+    command_id: CommandId = None,
+    expected_version: ExpectedVersion = None,
 ) -> Exit:
     """Resume a paused execution."""
+    if restored and execution is None and command_id is None and expected_version is None:
+        return continue_restored(cli, confirmed=yes)
+    if execution is None or restored or yes:
+        raise UsageError("Give either an execution's ID, or --restored with no other option than --yes.")
     return _send(cli, execution, lambda it: it.resume(command_id=command_id, expected_version=expected_version))
 
 

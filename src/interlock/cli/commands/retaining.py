@@ -12,7 +12,8 @@ from typer import Argument, Option
 from ...core.errors import CommandRejected
 from ...core.retention import moment
 from ...core.text import counted
-from ..invocation import Invocation
+from ...evidence.snapshots import Snapshot
+from ..invocation import Backend, Exit, Invocation
 from ..screen import flowed, table, text
 from ..times import parse_length
 
@@ -132,6 +133,49 @@ def restored(
     cli.report(done, lambda: _restoration_lines(cli, done))
 
 
+def continue_restored(cli: Invocation, *, confirmed: bool) -> Exit:
+    """It undoes the restore's pause and no other, so what needed a person before that still does."""
+    with cli.runtime() as runtime:
+        found = list(_paused_by_restore(runtime))[::-1]
+        held = {each.id: None for each in found if _was_held_before(runtime, each.id)}
+        chosen = [each for each in found if each.id not in held]
+        if chosen and not confirmed:
+            raise CommandRejected(
+                "not_confirmed",
+                f"Nothing was resumed. Each of {counted(len(chosen), 'execution')} would repeat any write that it made "
+                "after the backup, so cancel those that made one. `interlock continue --restored --yes` goes ahead.",
+            )
+        receipts = [runtime.handle(each.id).resume() for each in chosen]
+
+    def lines() -> Iterator[Text]:
+        yield text(f"Resumed {counted(len(receipts), 'execution')}.")
+        if held:
+            yield text(f"These were paused before the backup too, and stay so: {', '.join(held)}.")
+
+    cli.report(receipts, lines)
+    return Exit.OK
+
+
+def _paused_by_restore(runtime: Backend) -> Iterator[Snapshot]:
+    page = runtime.executions(status="paused")
+    while True:
+        yield from (each for each in page if each.reason == "restored")
+        if page.next is None:
+            return
+        page = runtime.executions(status="paused", cursor=page.next)
+
+
+def _was_held_before(runtime: Backend, execution_id: str) -> bool:
+    """Whether it was paused for a person, or about to be, when the restore paused it."""
+    held = False
+    for event in runtime.handle(execution_id).events():
+        if event.type == "command_accepted" and event.data["kind"] in ("pause", "step", "continue"):
+            held = event.data["kind"] != "continue"
+        elif event.type == "status_changed" and event.data["status"] == "paused":
+            held = held or event.data["reason"] not in ("restored", "shutdown", "interrupted")
+    return held
+
+
 def _restoration_lines(cli: Invocation, done: "Restoration") -> Iterator[Text]:
     if done.taken_at:
         yield text(f"Restored {done.store} to its state at {moment(done.taken_at)}. Its key is in {done.key_file}.")
@@ -142,7 +186,7 @@ def _restoration_lines(cli: Invocation, done: "Restoration") -> Iterator[Text]:
         yield text(
             cli.advice.within(
                 "  Each may have made writes that the store has forgotten. `interlock ls --status paused` lists "
-                "them, and `interlock show ID` says what to do."
+                "them, and `interlock show ID` says what to do. `interlock continue --restored` then resumes the rest."
             )
         )
     yield from (flowed(warning, "yellow") for warning in done.warnings)
