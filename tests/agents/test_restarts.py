@@ -1,11 +1,13 @@
 """Agents whose worker is killed, stops, or waits for a long time."""
 
+import copy
 import gc
+import threading
 from pathlib import Path
 
 import pytest
 from support.executions import Latch, only_wait, reaches
-from support.models import SUMMARY, Scripted, Strict, call, prompts, results
+from support.models import SUMMARY, Scripted, Strict, call, prompts, results, until_set
 from support.shop import pay
 from support.waiting import until
 
@@ -80,16 +82,17 @@ def test_a_kill_with_a_pause_pending_ends_paused_and_the_reply_can_be_steered(cl
     assert handle.result(0) == "Heard: Hello, again"
 
 
+def live_runs(agent):
+    gc.collect()
+    return sum(type(each) is Run and each._agent is agent for each in gc.get_objects())
+
+
 def test_a_waiting_turn_holds_nothing_and_its_tools_get_the_same_context_in_the_next_attempt():
     seen = []
 
     @capability(operation="query", requires_confirmation=True)
     def look() -> None:
         seen.append((current().conversation_id, current().execution_id, current().attempt_id))
-
-    def live_runs():
-        gc.collect()
-        return [each for each in gc.get_objects() if type(each) is Run and each._agent is agent]
 
     agent = Agent("looker", model=Scripted(call("look"), call("look"), "Done."), capabilities=[look])
     for _ in range(3):
@@ -98,9 +101,23 @@ def test_a_waiting_turn_holds_nothing_and_its_tools_get_the_same_context_in_the_
             for wait in runtime.inbox():
                 runtime.approve(wait.id)
             state = handle.wait(30)
-            until(lambda: not live_runs())
+            until(lambda: not live_runs(agent))
     assert state.result == "Done."
     assert [each[:2] for each in seen] == [("c", handle.id)] * 2 and seen[0][2] != seen[1][2]
+
+
+@pytest.mark.parametrize("ending", ["paused", "failed"])
+def test_a_turn_that_pauses_or_fails_holds_nothing(runtime, ending):
+    go = threading.Event()
+    last = call("missing") if ending == "paused" else RuntimeError("Broken.")
+    agent = Agent("looker", model=Strict(lambda _: [until_set(go), copy.copy(last)]))
+    handle = runtime.start(agent, "Go")
+    until(lambda: agent.model.requests)
+    assert live_runs(agent)
+    handle.pause()
+    go.set()
+    assert handle.wait(30).status == ending
+    until(lambda: not live_runs(agent), pause=0.1)
 
 
 def test_an_approval_still_waits_after_a_week_and_nothing_has_run(shop, refund):

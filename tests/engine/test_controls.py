@@ -10,7 +10,20 @@ from support import shop as client
 from support.executions import Latch, events, failure_of, only_wait, reaches, receipt_of, refusal, states
 from support.waiting import until
 
-from interlock import Expired, UsageError, aio, ask, capability, parallel, receive, spawn, steers, step, workflow
+from interlock import (
+    Expired,
+    Runtime,
+    UsageError,
+    aio,
+    ask,
+    capability,
+    parallel,
+    receive,
+    spawn,
+    steers,
+    step,
+    workflow,
+)
 
 
 @pytest.fixture
@@ -327,3 +340,18 @@ def test_a_pause_names_the_descendants_that_go_on(runtime):
     [child_id] = handle.wait(60).children
     assert child_id in handle.pause().warning
     assert runtime.handle(child_id).pause().warning is None
+
+
+def test_a_cancel_outranks_a_step_and_a_continue_that_no_worker_has_acted_on(shop, pay):
+    one = workflow(lambda: pay("a"), name="one")
+    with Runtime(worker=False) as runtime:
+        stepped, resumed = handles = [runtime.start(one) for _ in range(2)]
+        for handle in handles:
+            handle.pause()
+        receipt = stepped.step()
+        resumed.resume()
+        for handle in handles:
+            handle.cancel()
+        runtime.until_idle(60)
+        assert [handle.snapshot().status for handle in handles] == ["cancelled"] * 2
+        assert (receipt_of(stepped, receipt).code, shop.names) == ("cancelled", [])

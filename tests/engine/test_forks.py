@@ -219,3 +219,18 @@ def test_an_abandoned_write_bars_a_retry_only_if_the_retry_would_repeat_it(runti
         assert handle.retry().execution_id in handle.snapshot().explanation
     else:
         assert refusal(handle.retry).code == "unsettled_write"
+
+
+def test_a_retry_with_other_arguments_gets_another_key(runtime):
+    amounts, keys = [5], []
+
+    @step
+    def charge(cents: int):
+        keys.append(current().idempotency_key)
+        raise NotPerformed
+
+    failed = runtime.start(workflow(lambda: charge(amounts[0]), name="order"))
+    failure_of(failed)
+    amounts[0] = 6
+    failure_of(runtime.handle(failed.retry().execution_id))
+    assert len(set(keys)) == 2

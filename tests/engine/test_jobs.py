@@ -9,6 +9,7 @@ from support.executions import Latch, failure_of, only_wait, reaches
 from support.waiting import until
 
 from interlock import Job, Runtime, UsageError, aio, ask, capability, current, sleep, spawn, step, workflow
+from interlock.testing import FakeClock
 
 
 @pytest.fixture
@@ -162,6 +163,19 @@ def test_a_waiting_execution_holds_no_place_in_its_queue():
         assert children_of(runtime, handle)[0].snapshot().queue == "one"
 
 
+def test_a_paused_execution_holds_no_place_in_its_queue(shop, pay):
+    shop.before_write = latch = Latch()
+    two = workflow(lambda name: [pay(f"{name}1"), pay(f"{name}2")], name="two")
+    with Runtime(queues={"one": 1}) as runtime:
+        paused = runtime.options(queue="one").start(two, "a")
+        latch.reached()
+        behind = runtime.options(queue="one").start(two, "b")
+        paused.pause()
+        latch.open()
+        behind.result(60)
+    assert shop.names == ["a1", "b1", "b2"]
+
+
 def test_a_budget_parks_the_whole_tree_across_a_restart_until_it_is_raised(shop, pay):
     child = workflow(lambda name: [pay(f"{name}{number}") for number in range(5)], name="child")
 
@@ -210,3 +224,17 @@ def test_waiting_time_counts(runtime, shop, pay):
 def test_a_bad_budget_is_refused(runtime, budget):
     with pytest.raises(UsageError, match="budget"):
         runtime.options(budget=budget)
+
+
+def test_active_time_adds_up_over_restarts_and_leaves_out_the_time_between_them(shop, pay):
+    clock = FakeClock()
+    work = step(lambda: clock.jump(100), name="work", operation="query")
+    job = workflow(lambda: [work(), ask("More?"), work(), pay("a")], name="job")
+    with Runtime(host=clock, lease_seconds=1e6) as runtime:
+        wait = only_wait(runtime.options(budget={"active_seconds": 190}).start(job), "question")
+    clock.jump(hours=1)
+    with Runtime(host=clock, lease_seconds=1e6) as runtime:
+        runtime.answer(wait.id, "")
+        snapshot = runtime.handle(wait.execution_id).wait(60)
+    assert (snapshot.reason, shop.names) == ("budget", [])
+    assert 200 <= snapshot.budget.used["active_seconds"] < 3600

@@ -1,5 +1,6 @@
 """What becomes of an execution whose worker died or shut down."""
 
+import asyncio
 import runpy
 import signal
 import threading
@@ -11,7 +12,7 @@ from support.executions import Latch, events, only_wait, reaches, receipt_of, re
 from support.payments import live_payment
 from support.waiting import until
 
-from interlock import Runtime, ask, step, workflow
+from interlock import Runtime, ask, current, step, workflow
 from interlock.core import resumption
 from interlock.core.records import Execution
 from interlock.testing import FakeClock
@@ -233,3 +234,66 @@ def test_a_shutdown_leaves_a_waiting_execution_alone():
         with Runtime() as runtime:
             runtime.until_idle(60)
             assert runtime.handle(handle.id).events() == before
+
+
+@pytest.mark.parametrize(
+    ("terms", "hours", "sent"),
+    [
+        ({"idempotency": "natural"}, 2, 2),
+        ({"idempotency": "key", "key_lifetime": 3600}, 0.5, 2),
+        ({"idempotency": "key", "key_lifetime": 3600}, 2, 1),
+    ],
+)
+def test_an_interrupted_idempotent_write_is_sent_again_under_its_key_while_that_protects_it(shop, terms, hours, sent):
+    @step(**terms)
+    async def pay():
+        client.pay(shop.url, "a", current().idempotency_key)
+        if len(shop.ledger) == 1:
+            await asyncio.Event().wait()
+
+    payout = workflow(lambda: pay(), name="payout")
+    with Runtime(grace_seconds=0) as runtime:
+        execution_id = runtime.start(payout).id
+        until(lambda: shop.ledger)
+    clock = FakeClock()
+    clock.jump(hours=hours)
+    with Runtime(host=clock) as runtime:
+        snapshot = runtime.handle(execution_id).wait(60)
+    assert snapshot.reason == (None if sent == 2 else "reconciliation")
+    assert [payment["key"] for payment in shop.ledger] == [shop.ledger[0]["key"]] * sent
+
+
+def test_a_worker_that_is_told_to_stop_admits_nothing_and_keeps_its_first_deadline(shop):
+    shop.before_write = latch = Latch()
+    clock, three = FakeClock(), payments(shop)
+    with Runtime(host=clock, lease_seconds=1e6) as runtime:
+        worker, running = runtime.worker, runtime.start(three)
+        latch.reached()
+        stops = [threading.Thread(target=worker.stop, args=[grace], daemon=True) for grace in (100, 10_000)]
+        drains = []
+        worker.claims.drain = lambda: drains.append(None)
+        for count, stop in enumerate(stops, 1):
+            stop.start()
+            until(lambda: len(drains) == count)  # noqa: B023
+        late = runtime.start(three)
+        clock.jump(200)
+        until(lambda: worker.stopped)
+        assert (running.snapshot().reason, events(late, "attempt_started")) == ("shutdown", [])
+        latch.open()
+
+
+def test_a_recovered_execution_waits_for_room_in_its_queue():
+    latch = Latch()
+    hold = step(lambda name: latch(name), name="hold", operation="query")
+    job = workflow(lambda name: hold(name), name="job")
+    with Runtime(grace_seconds=0) as runtime:
+        interrupted = [runtime.options(queue="one").start(job, name).id for name in "ab"]
+        latch.reached(2)
+    with Runtime(queues={"one": 1}) as runtime:
+        latch.reached(3)
+        runtime.start(job, "other queue")
+        until(lambda: "other queue" in latch.arrivals)
+        handles = [runtime.handle(each) for each in interrupted]
+        assert [handle.snapshot().status for handle in handles].count("running") == 1
+        latch.open()
+        assert [handle.wait(60).status for handle in handles] == ["completed"] * 2

@@ -347,3 +347,21 @@ def test_a_cancelled_executions_write_is_reconciled_and_resumes_nothing(runtime,
     until(lambda: not runtime.inbox())
     runtime.until_idle(60)
     assert (handle.snapshot().status, states(handle), shop.names) == ("cancelled", [("pay", "succeeded")], ["a"])
+
+
+def test_not_applied_sends_nothing_again_for_an_execution_that_has_ended(runtime, shop):
+    lose_next_request(shop)
+    handle = runtime.start(payer(shop)[1])
+    wait = only_wait(handle, "reconciliation")
+    handle.cancel()
+    runtime.resolve(wait.effect_id, "not_applied")
+    runtime.until_idle(60)
+    assert (handle.snapshot().status, states(handle), shop.names) == ("cancelled", [("pay", "failed")], [])
+
+
+def test_a_reconciler_can_make_no_effect(runtime, shop):
+    pay, payout = payer(shop)
+    pay.reconciler(lambda name: Applied(pay(name)))
+    shop.drop_next_reply()
+    assert "pay.fn(" in " ".join(only_wait(runtime.start(payout), "reconciliation").notes)
+    assert shop.names == ["a"]

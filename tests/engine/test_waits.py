@@ -320,3 +320,20 @@ def test_a_live_question_ends_with_its_worker_and_a_query_asks_anew(asynchronous
         assert refusal(second.answer, old.id, "old").code == "closed"
         second.answer(new.id, "new")
         assert handle.result(60) == "new"
+
+
+def test_a_step_that_was_given_up_can_ask_nothing(runtime):
+    latch, errors = Latch(), []
+
+    @step(timeout=0.05)
+    def sign_in() -> None:
+        latch()
+        try:
+            ask("Code?")
+        except UsageError as error:
+            errors.append(str(error))
+
+    only_wait(runtime.start(workflow(lambda: sign_in(), name="session")), "reconciliation")
+    latch.open()
+    assert "no longer awaited" in until(lambda: errors)[0]
+    assert [wait.kind for wait in runtime.inbox()] == ["reconciliation"]

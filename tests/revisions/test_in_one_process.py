@@ -7,7 +7,7 @@ import pytest
 from support.executions import PATIENCE, only_wait
 from support.waiting import until
 
-from interlock import ask, step, workflow
+from interlock import Agent, ask, capability, step, workflow
 from interlock.engine.revisions.survey import capture
 
 pytestmark = pytest.mark.store("sqlite")
@@ -81,3 +81,15 @@ def test_a_function_whose_assertions_pytest_rewrote_is_retained():
         assert number > 0
 
     assert capture(main).revision.not_retained == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"model": "other"}, {"instructions": "Be brief."}, {"capabilities": []}, {"max_iterations": 5}, {"timeout": 9}],
+    ids=lambda change: next(iter(change)),
+)
+def test_an_agents_revision_covers_its_model_instructions_tools_and_limits(change):
+    look = capability(lambda: None, name="look")
+    same = {"model": "test", "instructions": "Help.", "capabilities": [look]}
+    first, again, changed = (capture(Agent("helper", **same | each)).id for each in ({}, {}, change))
+    assert first == again != changed
