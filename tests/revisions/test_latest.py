@@ -112,6 +112,18 @@ def test_a_new_optional_parameter_does_not_fit_a_write_that_could_be_sent_again(
     assert (paused.reason, 'pay {"name":"old"}' in paused.explanation, shop.names) == ("mismatch", True, ["a", "old"])
 
 
+RENAMED = ("def pay", "def send", "= pay(", "= send(", '"old"]', '"old"]\nmain.renamed("pay", to=send)')
+
+
+@pytest.mark.parametrize("edit", [OPTIONAL, RENAMED, OPTIONAL + RENAMED], ids=["optional", "renamed", "both"])
+def test_a_fork_on_changed_code_is_held_where_its_origin_has_paid(deployment, waiting, shop, edit):
+    deployment.edit("app", *edit)
+    fork = deployment.runtime.handle(waiting.fork(code="latest").execution_id)
+    deployment.go_on(waiting)
+    [held] = deployment.go_on(fork).waits
+    assert (held.reason, shop.names) == ("likely_duplicate", ["a", "old"])
+
+
 MIGRATED = """
 import os
 from interlock import ask, step, workflow

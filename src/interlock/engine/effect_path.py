@@ -175,7 +175,13 @@ def _obstacle(
         terms = (contract, contract_of(tx, effect))
         if contract.operation != "mutation" or not all(verdicts.safe_to_repeat(each, effect, tx.now) for each in terms):
             return effect_changes.open_reconciliation(change, effect)
-    twins = _twins(change, effect) if contract.operation == "mutation" and effect.state != "unknown" else []
+    twins = []
+    if contract.operation == "mutation" and effect.state != "unknown":
+        # A deploy that renames a step or adds a parameter must not make a repeat look new.
+        for fingerprint in dict.fromkeys(
+            [effect.fingerprint, call.fingerprint, *attempt.code.former_fingerprints(call)]
+        ):
+            twins += _twins(change, effect, fingerprint)
     if (twins or decision.verdict != "allow") and (
         held := authorization.seek_consent(change, call, effect, decision, twins, grounds)
     ):
@@ -185,11 +191,11 @@ def _obstacle(
     return call.operation.hold(change, call, effect) if call.operation.hold else None
 
 
-def _twins(change: Change, effect: Effect) -> list[Effect]:
+def _twins(change: Change, effect: Effect, fingerprint: str) -> list[Effect]:
     """Identical writes that make this one a likely duplicate, and that no person has been shown."""
     tx, execution = change.tx, change.execution
     where = {
-        "fingerprint": effect.fingerprint,
+        "fingerprint": fingerprint,
         "effect": effect.id,
         "conversation": execution.conversation_id,
         "run": execution.run_id,

@@ -72,6 +72,9 @@ class Code:
         """Whether a call whose fingerprint differs from the recorded one is the same call all the same."""
         return not call.invalid and self._migrations.same_call(call, effect)
 
+    def former_fingerprints(self, call: Call) -> list[str]:
+        return self._migrations.former_fingerprints(call)
+
     def convert(self, call: Call, effect: Effect, result: bytes) -> bytes:
         """A recorded result, as this code expects it."""
         return self._migrations.result(call, effect, result) if self._migrations else result

@@ -1,6 +1,7 @@
 """Reading an earlier revision's records through a workflow's explicit migrations."""
 
 from collections.abc import Callable
+from inspect import Parameter
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import Incompatible, InterlockError, Unstorable
@@ -44,6 +45,21 @@ class Migrations:
             return signature.identity(converted, signature.to_plain(converted, attempt.limits)) == exact
         except InterlockError:
             return False
+
+    def former_fingerprints(self, call: Call) -> list[str]:
+        """Those that earlier code gave this call: under a former name, or before its last parameters were added."""
+        signature, name = call.operation.signature, call.operation.name
+        forms = [call.arguments]
+        for parameter in reversed(signature.parameters.values()):
+            if not _is_default(parameter, call.arguments):
+                break
+            forms.append({key: value for key, value in forms[-1].items() if key != parameter.name})
+        return [
+            self._attempt.signer.digest(former, signature.identity(form, {key: call.plain[key] for key in form}))
+            for former in (sorted(self._names_of(name)) if self._declared else [name])
+            for form in forms
+            if former != name or form is not call.arguments
+        ]
 
     def result(self, call: Call, effect: Effect, recorded: bytes) -> bytes:
         return self._apply("result", call.operation.name, effect.revision, recorded)
@@ -107,7 +123,14 @@ class Migrations:
         return recorded
 
 
+def _is_default(parameter: Parameter, arguments: dict[str, Any]) -> bool:
+    try:
+        return parameter.default is not Parameter.empty and bool(arguments[parameter.name] == parameter.default)
+    except Exception:  # The value is the user's, and so is its __eq__.
+        return False
+
+
 def _gained_parameters(call: Call, effect: Effect, recorded: bytes) -> bool:
-    """Not for a write that holds its repeats: with other arguments they would no longer be known as such."""
+    """Not for a write that holds its repeats: with other arguments they might no longer be known as such."""
     holds_repeats = effect.state == "unknown" or effect.unheard or effect.reason == "reported"
     return not holds_repeats and load(recorded).keys() < call.plain.keys()
