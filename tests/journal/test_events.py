@@ -41,7 +41,7 @@ def database(runtime):
 def first_break(runtime, handle):
     return runtime.journal.read(
         lambda db: runtime.journal.signer.first_break(
-            db.get(Execution, handle.id), db.all(Event, "events_after", execution=handle.id, seq=0)
+            db.get(Execution, handle.id), db.all(Event, "events_page", execution=handle.id, seq=0, limit=1000)
         )
     )
 

@@ -1,6 +1,3 @@
--- name: events_after
-select * from events where execution_id = :execution and seq > :seq order by seq
-
 -- name: event_subjects_after
 select distinct subject_id from events where execution_id = :execution and seq > :seq and subject_id is not null
 
