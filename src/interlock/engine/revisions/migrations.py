@@ -50,7 +50,7 @@ class Migrations:
         """Those that earlier code gave this call: under a former name, or before its last parameters were added."""
         signature, name = call.operation.signature, call.operation.name
         forms = [call.arguments]
-        for parameter in reversed(signature.parameters.values()):
+        for parameter in reversed([*signature.parameters.values()]):
             if not _is_default(parameter, call.arguments):
                 break
             forms.append({key: value for key, value in forms[-1].items() if key != parameter.name})
