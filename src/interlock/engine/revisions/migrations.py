@@ -1,6 +1,7 @@
 """Reading an earlier revision's records through a workflow's explicit migrations."""
 
 from collections.abc import Callable
+from inspect import Parameter
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import Incompatible, InterlockError, Unstorable
@@ -34,14 +35,31 @@ class Migrations:
         if attempt.signer.digest(effect.name, exact) == (effect.asked_fingerprint or effect.fingerprint):
             return True
         # A call that may still be sent must be sent as it was shown, approved or first dispatched.
-        if not effect.outcome_seq or not self._due("arguments", operation.name, effect.revision):
+        if not effect.outcome_seq:
             return False
         recorded = attempt.read(lambda reader: reader.content(effect.execution_id, effect.planned_seq))
+        if not (self._due("arguments", operation.name, effect.revision) or _gained_parameters(call, effect, recorded)):
+            return False
         try:
             converted = signature.from_plain(load(self._apply("arguments", operation.name, effect.revision, recorded)))
             return signature.identity(converted, signature.to_plain(converted, attempt.limits)) == exact
         except InterlockError:
             return False
+
+    def former_fingerprints(self, call: Call) -> list[str]:
+        """Those that earlier code gave this call: under a former name, or before its last parameters were added."""
+        signature, name = call.operation.signature, call.operation.name
+        forms = [call.arguments]
+        for parameter in reversed([*signature.parameters.values()]):
+            if not _is_default(parameter, call.arguments):
+                break
+            forms.append({key: value for key, value in forms[-1].items() if key != parameter.name})
+        return [
+            self._attempt.signer.digest(former, signature.identity(form, {key: call.plain[key] for key in form}))
+            for former in (sorted(self._names_of(name)) if self._declared else [name])
+            for form in forms
+            if former != name or form is not call.arguments
+        ]
 
     def result(self, call: Call, effect: Effect, recorded: bytes) -> bytes:
         return self._apply("result", call.operation.name, effect.revision, recorded)
@@ -103,3 +121,16 @@ class Migrations:
             except Exception as error:
                 raise Unstorable(f"the converter {converter.__name__}() failed with {describe(error)}") from None
         return recorded
+
+
+def _is_default(parameter: Parameter, arguments: dict[str, Any]) -> bool:
+    try:
+        return parameter.default is not Parameter.empty and bool(arguments[parameter.name] == parameter.default)
+    except Exception:  # The value is the user's, and so is its __eq__.
+        return False
+
+
+def _gained_parameters(call: Call, effect: Effect, recorded: bytes) -> bool:
+    """Not for a write that holds its repeats: with other arguments they might no longer be known as such."""
+    holds_repeats = effect.state == "unknown" or effect.unheard or effect.reason == "reported"
+    return not holds_repeats and load(recorded).keys() < call.plain.keys()
