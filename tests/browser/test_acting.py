@@ -225,13 +225,3 @@ def test_a_models_calls_from_one_reply_reach_the_page_in_their_order(agent, site
     chat = agent.runtime.conversation(agent.people.conversation.id)
     chat.send(Agent("clerk", model=model, capabilities=browser.CAPABILITIES), "Order.").result(60)
     assert [each.form for each in site.writes] == [{f"f{n}": "x" for n in range(12)}]
-
-
-def test_chromium_does_not_post_again_when_a_kept_connection_closes_without_an_answer(agent, site):
-    def hang_up(_):
-        raise ConnectionError
-
-    site.page(hang_up, "/order")
-    agent.click(ref(agent.visit(site.page(FORM)), "Order", "button"))
-    assert len(site.writes) == 1
-    assert "may or may not have taken effect" in agent.snapshot().text

@@ -9,6 +9,7 @@ import msgspec
 import pytest
 from support.browsing import broker_of, crash_pages, family_of, folders_of, have_ended, ref, renderers_of
 from support.executions import only_wait
+from support.site import Raw, Site
 from support.waiting import until
 
 from interlock import UnknownOutcome
@@ -72,6 +73,43 @@ def test_a_crash_just_after_a_click_is_unknown_and_never_replayed(agent, site, m
         agent.press("Enter")
     after = agent.snapshot()
     assert (after.url, bool(ref(after, "Buy")), len(site.got("/buy"))) == (shop, True, 1)
+
+
+def test_a_click_whose_form_gets_no_answer_is_unknown_and_chromium_does_not_post_again(agent, site):
+    site.page(Raw(), "/buy")
+    before = agent.visit(site.page(BUY))
+    clicked = agent.begin(browser.click, ref(before, "Buy"))
+    abandon_unknown(agent)
+    with pytest.raises(UnknownOutcome):
+        clicked()
+    with pytest.raises(browser.StaleReference, match="left its form unanswered"):
+        agent.press("F5")
+    assert "may or may not have taken effect" in agent.snapshot().text
+    assert len(site.writes) == 1
+
+    site.page("Thanks", "/buy")
+    agent.click(ref(agent.visit(site.page("<button>Idle</button>")), "Idle"))
+    agent.click(ref(agent.visit(site.page(BUY)), "Buy"))
+    assert len(site.writes) == 2
+
+
+def test_a_click_whose_form_outlasts_the_timeout_is_unknown(start, site):
+    agent = start(browser_timeout_seconds=3)
+    site.page(lambda _: site.released.wait() and "Bought", "/buy")
+    agent.begin(browser.click, ref(agent.visit(site.page(BUY)), "Buy"))
+    abandon_unknown(agent)
+    assert len(site.writes) == 1
+
+
+def test_a_form_that_never_left_is_no_doubt_and_a_scripts_lost_write_is_told(agent, site):
+    with Site() as gone:
+        pass
+    agent.click(ref(agent.visit(site.page(f"<form method=post action={gone.url}><button>Buy</button></form>")), "Buy"))
+    site.page(Raw(), "/buy")
+    script = "fetch('/buy', {method: 'POST'}).then(() => out.append('Over'))"
+    said = agent.click(ref(agent.visit(site.page(f'<button onclick="{script}">Buy</button><p id=out>')), "Buy")).text
+    assert "may or may not have taken effect" in said + agent.wait("Over").text
+    assert len(site.writes) == 1
 
 
 def test_a_frame_that_crashes_is_left_out_until_its_page_loads_it_again(agent, site):

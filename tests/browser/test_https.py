@@ -11,8 +11,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from support.browsing import ref
+from support.executions import only_wait
 from support.site import Raw, Site, attachment, redirect
 
+from interlock import UnknownOutcome
 from interlock.tools import browser
 from interlock.tools.browser.locating import find_browser
 
@@ -58,14 +60,17 @@ def test_a_write_whose_connection_closes_unanswered_is_not_sent_again(tls, site,
     shop = site.page(SHOP)
     for goodbye in (False, True):
         site.page(Raw(tls_goodbye=goodbye), "/buy")
-        for button in ("Buy", "Fetch"):
-            site.requests.clear()
-            said = agent.click(ref(agent.visit(shop), button)).text
-            if button == "Fetch":
-                said += (waited := agent.wait("Failed")).text
-                assert waited.met
-            assert len(site.writes) == 1, (goodbye, button)
-            assert "may or may not have taken effect" in said
+        site.requests.clear()
+        clicked = agent.begin(browser.click, ref(agent.visit(shop), "Buy"))
+        agent.runtime.resolve(only_wait(agent.handle, "reconciliation").effect_id, "abandon")
+        with pytest.raises(UnknownOutcome):
+            clicked()
+        assert "may or may not have taken effect" in agent.snapshot().text
+        assert len(site.writes) == 1, goodbye
+
+        said, waited = agent.click(ref(agent.visit(shop), "Fetch")).text, agent.wait("Failed")
+        assert waited.met and "may or may not have taken effect" in said + waited.text
+        assert len(site.writes) == 2, goodbye
 
 
 def test_answered_writes_and_repeated_reads_go_as_usual(site, agent):

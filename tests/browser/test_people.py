@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from support.browsing import folders_of, ref
 from support.executions import only_wait
-from support.site import redirect
+from support.site import Response, redirect
 from support.waiting import until
 
 from interlock import NotFound
@@ -222,3 +222,17 @@ def test_titles_follow_the_page_while_a_person_has_control(agent, site):
     assert agent.people.go_to("Ada", second).tabs[0].title == "Second"
     agent.people.send("Ada", [Key("a")])
     until(lambda: agent.people.state().tabs[0].title == "Third", 5)
+
+
+def test_a_plea_to_stay_that_crosses_a_takeover_is_the_persons_to_answer(agent, site):
+    plea = "navigator.sendBeacon('/leaving'); while (!document.cookie); event.preventDefault()"
+    site.page(lambda _: site.released.wait() and Response(headers={"Set-Cookie": "go=1"}), "/leaving")
+    agent.click(ref(agent.visit(site.page(f'<body onbeforeunload="{plea}"><button>Edit</button>')), "Edit"))
+    opened = agent.begin(browser.open, away := site.page("Away"))
+    until(lambda: site.got("/leaving"))
+    agent.people.take_control("ada")
+    site.released.set()
+    assert until(lambda: agent.people.state().dialog).kind == "beforeunload"
+    assert "A person has control" in opened().text
+    agent.people.answer_dialog("ada", accept=True)
+    until(lambda: agent.people.state().tabs[0].url == away)

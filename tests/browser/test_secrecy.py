@@ -126,7 +126,7 @@ def test_a_model_types_a_listed_secret_and_only_at_its_origins(agent, site, else
     visits = [(call("browser_open", url=each.page(form)), call("browser_snapshot"), fill) for each in (elsewhere, site)]
     model = Scripted(*visits[0], *visits[1], "Done.")
     typist = browser.secret_typist("shop_login", origins=[site.url])
-    clerk = Agent("clerk", model=model, capabilities=[*browser.CAPABILITIES, typist])
+    clerk = Agent("clerk", model=model, capabilities=[browser, typist])
     handle = agent.runtime.options(conversation=agent.people.conversation.id).start(clerk, "Sign in.")
     assert handle.result(60) == "Done."
     assert ([each.form for each in site.writes], elsewhere.writes) == ([{"q": "op3n-sesame"}], [])

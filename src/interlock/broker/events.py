@@ -11,21 +11,18 @@ from ..core.origins import origin_of
 from . import scripts
 from .chromium import Gone, Json
 from .concealment import is_secret_field
-from .errors import OffLimits
+from .errors import BrowserRefused, OffLimits
 from .messages import HEIGHT, WIDTH, Dialog
 from .tabs import BLANK, Session, Tab
-from .tunnels import UNANSWERED
+from .tunnels import STAND_IN, UNANSWERED
 
 if TYPE_CHECKING:
     from .browser import Browser
     from .contexts import Context
 
 _ATTACH_SECONDS = 30
-_PAUSED = [
-    {"resourceType": "Document"},
-    *({"resourceType": kind, "urlPattern": "https://*"} for kind in ("XHR", "Fetch", "Ping")),
-]
-"""Navigations, to be judged, and whatever may be a write that the proxy cannot see."""
+_PAUSED = [{"resourceType": kind} for kind in ("Document", "XHR", "Fetch", "Ping")]
+"""Navigations, to be judged, and whatever may be a write."""
 
 
 class Events:
@@ -174,9 +171,7 @@ class Events:
 
     def _request_paused(self, session: Session, event: Json) -> None:
         if "responseStatusCode" in event or "responseErrorReason" in event:
-            if session.tab.seat.context.tunnels.writes.end(event["requestId"]) and "responseErrorReason" in event:
-                session.tab.seat.note(UNANSWERED)
-            session.tell("Fetch.continueRequest", requestId=event["requestId"])
+            _write_ended(session, event)
         elif event["resourceType"] == "Document":
             self._later(_judge_navigation(session, event))
         else:
@@ -229,13 +224,28 @@ async def _judge_navigation(session: Session, event: Json) -> None:
 
 
 def _let_go(session: Session, event: Json) -> None:
-    """A write over TLS is paused again at its answer."""
-    origin, reads = origin_of(event["request"]["url"]), event["request"]["method"] in ("GET", "HEAD", "OPTIONS")
-    if origin and origin.scheme == "https" and not reads:
-        session.tab.seat.context.tunnels.writes.begin(event["requestId"], origin)
-        session.tell("Fetch.continueRequest", requestId=event["requestId"], interceptResponse=True)
-    else:
-        session.tell("Fetch.continueRequest", requestId=event["requestId"])
+    """A write is paused again at its answer."""
+    tab, request_id, origin = session.tab, event["requestId"], origin_of(event["request"]["url"])
+    if not origin or event["request"]["method"] in ("GET", "HEAD", "OPTIONS"):
+        session.tell("Fetch.continueRequest", requestId=request_id)
+        return
+    if origin.scheme == "https":
+        tab.seat.context.tunnels.writes.begin(request_id, origin)
+    if event["resourceType"] == "Document":
+        tab.unanswered_forms[event["frameId"]] = request_id
+    session.tell("Fetch.continueRequest", requestId=request_id, interceptResponse=True)
+
+
+def _write_ended(session: Session, event: Json) -> None:
+    tab, tunnels, failed = session.tab, session.tab.seat.context.tunnels, "responseErrorReason" in event
+    cut_off = (tunnels.writes.end(event["requestId"]) and failed) or event.get("responseStatusText") == STAND_IN
+    if cut_off:
+        tab.seat.note(UNANSWERED)
+    elif tab.unanswered_forms.get(event["frameId"]) == event["requestId"]:
+        never_connected = origin_of(event["request"]["url"]) in tunnels.failures
+        if not failed or never_connected:
+            del tab.unanswered_forms[event["frameId"]]
+    session.tell("Fetch.continueRequest", requestId=event["requestId"])
 
 
 def _decline_authentication(session: Session, event: Json) -> None:
@@ -322,8 +332,9 @@ def _moved(tab: Tab, url: str) -> None:
 def _dialog_opened(session: Session, event: Json) -> None:
     tab, context = session.tab, session.tab.seat.context
     if event["type"] == "beforeunload" and tab.leaving:
-        session.send("Page.handleJavaScriptDialog", tab.leaving, accept=True)
-        return
+        with contextlib.suppress(BrowserRefused):  # Whoever has taken control meanwhile decides.
+            session.send("Page.handleJavaScriptDialog", tab.leaving, accept=True)
+            return
     tab.dialog = Dialog(tab.id, event["type"], context.concealment.clean(event["message"], 600))
     context.log("dialog", tab=tab.id, kind=event["type"], message=tab.dialog.message)
 

@@ -14,7 +14,7 @@ from .messages import Credential, Home, Lease, Recollection, Report, Step, Terms
 from .references import check_has_looked
 from .seats import Seat
 from .tabs import Tab
-from .turns import Turn, unless_dialog
+from .turns import Turn, Unanswered, unless_dialog
 
 Perform = Callable[[Turn, Any], Coroutine[Any, Any, None]]
 
@@ -185,10 +185,12 @@ class ForAgents:
             if tab.awaits_server:
                 raise BrowserRefused("Nothing was done: the page is being left. Wait for the next with browser_wait.")
         context.show(tab)
+        for each in seat.tabs:
+            each.unanswered_forms.clear()
         seat.acted_at, safe_url = time.monotonic(), tab.reopen_at
         try:
             finished = await unless_dialog(seat, perform(turn, step), context.terms.timeout_seconds + _SPARE_SECONDS)
-        except (BrowserRefused, CommandFailed, Gone, TimeoutError) as error:
+        except (BrowserRefused, CommandFailed, Gone, TimeoutError, Unanswered) as error:
             if isinstance(error, TimeoutError):
                 _give_up_on(tab)
             why = _cause(turn, error)
@@ -220,7 +222,7 @@ def _performer(known: dict[type, Perform], step: Step) -> Perform:
 
 
 def _cause(turn: Turn, error: Exception) -> str:
-    if isinstance(error, Gone):
+    if isinstance(error, Gone | Unanswered):
         return str(error)
     if isinstance(error, TimeoutError):
         return "the page stopped responding"
@@ -252,10 +254,8 @@ async def _reported(turn: Turn) -> Report:
     seat, context, report = turn.seat, turn.context, turn.report
     with contextlib.suppress(Gone, CommandFailed):
         if (tab := seat.current) and not tab.crashed and not report.elements:
-            history = tab.main.send("Page.getNavigationHistory")  # The event for a new title may come much later.
             await context.learn_cookies()
-            entries = await history
-            tab.title = entries["entries"][entries["currentIndex"]]["title"]
+            await tab.learn_title()  # The event for a new title may come much later.
     lines = list(turn.said)
     if seat.current:
         info = context.describe(seat.current, seat.current)

@@ -97,6 +97,8 @@ class Tab:
         self.reopen_at = BLANK
         """The latest address that was fetched by GET. Reloading any other would send its form again."""
         self.posting = False
+        self.unanswered_forms: dict[str, str] = {}
+        """For each frame, the request of its latest form, if that may have left and has had no answer."""
         self.documents = Counter[str]()
         """For each frame, how often it has navigated."""
         self.loads: dict[str, Load] = {}

@@ -20,7 +20,9 @@ _GRANTED = bytes([5, 0, 0, 1, 0, 0, 0, 0, 0, 0])
 _TLS_HANDSHAKE = 0x16
 _WRITES = (b"POST ", b"PUT ", b"PATCH ", b"DELETE ")
 UNANSWERED = "The site closed the connection without an answer. The request may or may not have taken effect."
-_BAD_GATEWAY = b"HTTP/1.1 502 Bad Gateway\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
+STAND_IN = "No Answer From The Site"
+"""The status text by which the proxy's own answer is told from a site's."""
+_BAD_GATEWAY = f"HTTP/1.1 502 {STAND_IN}\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n{UNANSWERED}".encode()
 _GOODBYE_SECONDS = 0.5
 _CHUNK = 256 * 1024
 _CONNECT_SECONDS = 10
@@ -107,7 +109,7 @@ async def _relay_plain(first: bytes, near: Streams, far: Streams) -> None:
                     near[1].write(chunk)
                     await near[1].drain()
             if write_is_unanswered:
-                near[1].write(_BAD_GATEWAY + UNANSWERED.encode())
+                near[1].write(_BAD_GATEWAY)
 
     await _relay(first, near, far, sending, carry_answers())
 

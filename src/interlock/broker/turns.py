@@ -17,6 +17,10 @@ from .tabs import Session, Tab
 STILL_LOADING = "The page is still waiting for its server. browser_wait waits longer."
 
 
+class Unanswered(Exception):
+    """A form that the action sent has had no answer."""
+
+
 class Turn:
     def __init__(self, seat: Seat, credential: Credential) -> None:
         self.seat, self.context = seat, seat.context
@@ -93,6 +97,8 @@ class Turn:
             raise Gone(tab.main.gone)
         if document and (why := document.session.gone) and "crashed" in why:
             raise Gone(why)
+        if not frames.isdisjoint(tab.unanswered_forms):
+            raise Unanswered("the site left its form unanswered")
 
     async def _loads_before_answering(self, session: Session, frames: set[str], deadline: float) -> bool:
         echo, changes = session.send("Page.getFrameTree"), self.context.changes
