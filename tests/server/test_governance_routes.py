@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from support.database import Database
 from support.governed import POLICY, STRICTER, grant, run, serve
+from support.server import served
 
 from interlock.core.paging import cursor_at
 
@@ -86,3 +87,15 @@ def test_grants_come_in_pages_and_a_revoked_one_covers_nothing(server, shop):
     assert api.read("/grants", conversation="a\0")["items"] == []
     for cursor in ("", "!", cursor_at(1.0, "\0"), cursor_at("a", 1)):
         assert api.get("/grants", params={"cursor": cursor}).json()["code"] == "bad_cursor"
+
+
+def test_tokens_are_paged_oldest_first_and_the_library_lists_them_all(runtime):
+    runtime.principals.create("service")
+    made = {runtime.principals.create_token("service").id for _ in range(3)}
+    with served(runtime) as api:
+        first = api.read("/tokens", principal="service", limit=2)
+        rest = api.read("/tokens", principal="service", limit=2, cursor=first["next"])
+    assert (len(first["items"]), rest["next"]) == (2, None)
+    listed = runtime.principals.tokens("service")
+    assert [each["id"] for each in first["items"] + rest["items"]] == [each.id for each in listed]
+    assert {each.id for each in listed} == made and listed[0].created_at <= listed[-1].created_at

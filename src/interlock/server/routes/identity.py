@@ -6,10 +6,10 @@ from msgspec import Meta
 from msgspec.structs import asdict
 
 from ...core.identity import Permission
-from ...core.paging import Listing
+from ...core.paging import Listing, cut, place_of
 from ...runtime import Runtime
 from ...runtime.principals import LINK_SECONDS, TOKEN_DAYS, NewToken, PrincipalView, TokenView
-from ..routing import Body, Routes
+from ..routing import Body, Cursor, Limit, Routes
 
 routes = Routes("Identity")
 
@@ -86,9 +86,13 @@ def enable_principal(runtime: Runtime, name: str) -> PrincipalView:
 
 
 @routes.get("/tokens")
-def list_tokens(runtime: Runtime, principal: str | None = None) -> Listing[TokenView]:
+def list_tokens(
+    runtime: Runtime, principal: str | None = None, limit: Limit = 100, cursor: Cursor = None
+) -> Listing[TokenView]:
     """The oldest first. Without `governance`, only the caller's own."""
-    return Listing(runtime.principals.tokens(principal))
+    after = None if cursor is None else place_of(cursor, tuple[float, str])
+    found = [each for each in runtime.principals.tokens(principal) if not after or (each.created_at, each.id) > after]
+    return cut(found, limit, lambda token: (token.created_at, token.id))
 
 
 @routes.post("/tokens")
