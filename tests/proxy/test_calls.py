@@ -4,6 +4,7 @@ import contextlib
 import re
 import shlex
 import signal
+import textwrap
 import threading
 
 import pytest
@@ -419,6 +420,30 @@ def test_an_errand_that_was_refused_for_want_of_a_thread_is_not_run_later(monkey
     clerk.do(lambda _: ran.append("next")).result(60)
     clerk.close()
     assert isinstance(refused.exception(), StoreUnavailable) and ran == ["next"]
+
+
+def test_a_resource_or_a_prompt_taints_unless_every_tool_is_trusted(desktop, processes, shop, owner):
+    rule = '[[rule]]\nname = "no tainted writes"\ndecision = "deny"\nwhen = "tainted"\n'
+    processes.write("policy.toml", textwrap.dedent(POLICY) + rule)
+    terms = 'policy = "policy.toml"\n[routes.shop]\ncontracts.refund.untrusted = false\n'
+    processes.write("interlock.toml", terms)
+
+    def read(client, method, **params):
+        assert "error" not in client.reply(client.request(method, **params))
+
+    first, beside, other = desktop(), desktop(), desktop(client="other")
+    read(first, "resources/list")
+    first.call("refund", order_id="before")
+    read(beside, "resources/read", uri="shop://terms")
+    assert "no tainted writes" in said(first.call("refund", order_id="after"))
+    read(other, "prompts/get", name="greet")
+    assert "no tainted writes" in said(other.call("refund", order_id="after"))
+
+    processes.write("interlock.toml", terms + 'tools = ["refund"]\n')
+    read(trusting := desktop(client="trusting"), "resources/read", uri="shop://terms")
+    trusting.call("refund", order_id="trusted")
+    assert shop.names == ["before", "trusted"]
+    assert owner.evidence.verify().ok
 
 
 def test_a_command_that_is_not_utf_8_has_a_name():

@@ -94,6 +94,22 @@ class Calls:
             self.programs[route].note(bearer.tenant, bearer.principal, offer.tool, offer.contract.operation)
         return description._replace(tools=[each.definition for each in offers if each.contract.audience != "app"])
 
+    async def taint(self, caller: Runtime, route: str, method: str, *, client: str) -> None:
+        """A server is trusted only if each of its tools is said to be."""
+        described = await self.link.describe(route, self.bearer(caller, route))
+        terms = [described.terms.contracts.get(tool["name"]) for tool in described.tools]
+        if terms and all(each and each.untrusted is False for each in terms):
+            return
+        conversation = self.conversation_of(caller, client)
+
+        def mark(tx: Transaction) -> None:
+            joining.taint(tx, caller.access, conversation, f"{route}:{method}")
+
+        await asyncio.to_thread(caller.journal.write, mark, caller.caller.source, flush=True, notify=False)
+
+    def conversation_of(self, caller: Runtime, client: str) -> str:
+        return self.conversation or joining.conversation_of(caller.journal.signer, caller.caller, client)
+
     def call(
         self, caller: Runtime, route: str, tool: str, arguments: Json, peer: Asker, *, meta: Json, client: str
     ) -> "Call":
@@ -143,7 +159,7 @@ class Call:
         except ValueError:  # Such as 1e400, which would reach the server as a string.
             raise Unstorable("one of their numbers is not finite") from None
         self._same = joining.Sameness.of(journal.signer, who, route, tool, arguments)
-        conversation = calls.conversation or joining.conversation_of(journal.signer, who, client)
+        conversation = calls.conversation_of(self._caller, client)
         writes = (who.tenant, who.principal, tool) not in program.queries
 
         def admit(tx: Transaction) -> str:

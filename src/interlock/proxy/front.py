@@ -165,7 +165,7 @@ class Client:
         if method == "tools/call":
             return await self._call(context, caller, params, work)
         if method in _PASSED:
-            return await offer.pass_on(caller, method, params, work)
+            return await offer.pass_on(caller, method, params, work, client=_client_name(context))
         match method:
             case "tools/list":
                 return {"tools": await offer.tools(caller)}
@@ -187,8 +187,7 @@ class Client:
         route, tool = self.offer.names.find_name(params["name"], "tool")
         if context.protocol_version in MODERN_PROTOCOL_VERSIONS and not isinstance(context.request, Exchange):
             await self._check_headers(context, caller, route, tool, arguments)
-        hello = context.session.client_params
-        name = hello.client_info.name if hello else ""
+        name = _client_name(context)
         work.call = calls.call(caller, route, tool, arguments, work, meta=params.get("_meta") or {}, client=name)
         return self.offer.with_links(route, await work.call.reply())
 
@@ -236,6 +235,11 @@ class Client:
             await asyncio.Event().wait()
         finally:
             self._front.close_soon(changes)
+
+
+def _client_name(context: Context) -> str:
+    hello = context.session.client_params
+    return hello.client_info.name if hello else ""
 
 
 def _remember(exchanges: dict[str, Exchange], exchange: Exchange, limit: int) -> None:

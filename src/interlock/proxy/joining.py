@@ -4,7 +4,8 @@ import itertools
 import re
 from typing import Any, NamedTuple
 
-from ..core.records import Caller, Execution, OwedReply
+from ..core.approvals import Taint
+from ..core.records import Caller, Conversation, Execution, OwedReply
 from ..core.retention import Erasure
 from ..core.schemas import identity_of
 from ..core.transitions import TERMINAL
@@ -69,6 +70,16 @@ def start_or_join(
     if writes:
         tx.insert(OwedReply(execution_id, *same))
     return execution_id, False
+
+
+def taint(tx: Transaction, access: Access, conversation: str, name: str) -> None:
+    """The client may read before its first call, so this may be what begins the conversation."""
+    caller = access.caller
+    tx.lock(conversation := Placement(conversation=conversation).within(caller.tenant).conversation or "")
+    conversation = _unerased(tx, conversation)
+    tx.insert(Conversation(conversation, caller.tenant, caller.principal, tx.now), if_absent=True)
+    if access.sees(tx, conversation):  # If not, none of its calls is taken either.
+        tx.insert(Taint(conversation, None, name, tx.now), if_absent=True)
 
 
 def _is_stale(reader: Reader, execution_id: str) -> bool:

@@ -98,11 +98,18 @@ class Offer:
         described = await self.describe(caller)
         return [self.names.listed(route, tool) for route, each in described.items() for tool in each.tools]
 
-    async def pass_on(self, caller: Runtime, method: str, params: Json, peer: Peer) -> Json:
+    async def pass_on(self, caller: Runtime, method: str, params: Json, peer: Peer, *, client: str) -> Json:
         """Lists, prompts, the reading of resources, and completion."""
         names = self.names
+
+        async def request(route: str, params: Json) -> Json:
+            await self.require(caller, route)
+            if method in ("resources/read", "prompts/get"):
+                await self.calls.taint(caller, route, method, client=client)
+            return await self._send(caller, route, method, params, peer)
+
         if names.only:
-            return await self.request(caller, names.only, method, params, peer)
+            return await request(names.only, params)
         if method in LISTS:
             found = await self._from_each(caller, lambda route: self._whole_list(caller, route, method, peer))
             return {LISTS[method][1]: [names.listed(route, item) for route in found for item in found[route]]}
@@ -114,7 +121,7 @@ class Offer:
         params = params | ({key: own} if target is params else {"ref": target | {key: own}})
         if method == "completion/complete" and not await self._offers(caller, route, "completions"):
             return {"completion": {"values": []}}
-        result = await self.request(caller, route, method, params, peer)
+        result = await request(route, params)
         if method == "resources/read" and own != target["uri"]:
             return result | {"contents": [names.listed(route, each) for each in _objects(result.get("contents"))]}
         if method == "prompts/get" and await self._offers(caller, route, "resources"):

@@ -40,6 +40,9 @@ class Calls(Protocol):
     async def describe(self, caller: Runtime, route: str) -> Description:
         """With only the tools that the caller may be shown."""
 
+    async def taint(self, caller: Runtime, route: str, method: str, *, client: str) -> None:
+        """Before the client gets text from the route that no call has brought."""
+
     def call(
         self, caller: Runtime, route: str, tool: str, arguments: Json, peer: Asker, *, meta: Json, client: str
     ) -> Call: ...
