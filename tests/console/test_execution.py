@@ -8,6 +8,9 @@ from playwright.sync_api import expect
 from support.browser import PHONE, assert_accessible
 from support.executions import Latch
 
+from interlock import Runtime
+from interlock.core.records import Execution
+
 APP = """
     from interlock import UnknownOutcome, ask, capability, receive, spawn, steers, step, workflow
     from support.payments import pay, pay_unreconciled
@@ -452,3 +455,19 @@ def test_a_long_timeline_draws_few_rows_follows_by_parts_and_folds_a_long_wait(a
     with page.expect_response("**/timeline"):  # It waits for no other read.
         page.reload()
     page.unroute_all(behavior="ignoreErrors")
+
+
+def test_an_execution_that_temporal_has_is_moved_to_the_local_workers(server, browser, shop):
+    server.cli.write("app.py", APP)
+    execution = server.cli.json("run", "app.py:payroll", shop.url, '["a"]', "--detach")
+    with Runtime(worker=False) as runtime:
+        runtime.journal.write(lambda tx: tx.update(tx.get(Execution, execution["id"]), provider="temporal"), "test")
+    server.start("app.py")
+    page = show(browser, execution)
+    bar(page).get_by_role("button", name="More").click()
+    page.get_by_role("menuitem", name="Move").click()
+    expect(dialog := page.get_by_role("dialog", name="Move it off Temporal?")).to_contain_text("cannot be moved back")
+    assert shop.names == []
+    dialog.get_by_role("button", name="Move").click()
+    expect(status(page)).to_contain_text("Completed")
+    assert shop.names == ["a"]

@@ -1,5 +1,6 @@
 """Commands as managed processes: their results, output, waits and stops."""
 
+import subprocess
 import time
 
 import pytest
@@ -224,13 +225,15 @@ def test_erasing_and_pruning_take_the_output_and_the_workspace(runtime):
 
 def test_a_tree_that_is_deeper_than_any_path_is_listed_and_erased(runtime):
     dig = "import os; open('top', 'w'); [(os.mkdir('down'), os.chdir('down')) for _ in range(1200)]"
+    call(runtime, "list_files")
+    folder = workspace_of(runtime).parent
     try:
         assert call(runtime, "run_command", command=f'python -c "{dig}"')["exit_code"] == 0
         listed = call(runtime, "list_files", pattern="*")["entries"]
-    finally:
-        folder = workspace_of(runtime).parent
         runtime.retention.erase("work")
-    assert ([each["path"] for each in listed], folder.exists()) == (["top"], False)
+        assert ([each["path"] for each in listed], folder.exists()) == (["top"], False)
+    finally:  # pytest's own cleanup cannot go so deep.
+        subprocess.run(["rm", "-rf", folder / "workspace"], check=True)
 
 
 @both_stores
