@@ -422,6 +422,21 @@ def test_an_errand_that_was_refused_for_want_of_a_thread_is_not_run_later(monkey
     assert isinstance(refused.exception(), StoreUnavailable) and ran == ["next"]
 
 
+def test_a_call_joins_none_of_another_principal_route_tool_or_arguments(desktop, processes, mock, shop, owner):
+    def login(name):
+        owner.principals.create(name, allow=["read", "control", "content"], entitle=["route:*"])
+        return {"INTERLOCK_TOKEN": owner.principals.create_token(name).token}
+
+    ada, bob = desktop(**(adas := login("ada"))), desktop(**login("bob"))
+    with Desktop(processes, "--name", "twin", "--", *mock.command, **adas) as twin:
+        for client in (ada, bob, twin):
+            client.begin("refund", order_id="ask-1")
+        ada.begin("refund_and_die", order_id="ask-1")
+        ada.begin("refund", order_id="ask-2")
+        until(lambda: len(owner.inbox()) == 5, pause=0.05)
+    assert (len(owner.executions()), shop.names) == (5, [])
+
+
 def test_a_resource_or_a_prompt_taints_unless_every_tool_is_trusted(desktop, processes, shop, owner):
     rule = '[[rule]]\nname = "no tainted writes"\ndecision = "deny"\nwhen = "tainted"\n'
     processes.write("policy.toml", textwrap.dedent(POLICY) + rule)

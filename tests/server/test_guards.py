@@ -87,6 +87,8 @@ def test_no_path_leads_out_of_the_consoles_files(api, path):
         (b"{", "truncated"),
         (b"[]", "Expected `object`"),
         (b'{"program": "echo", "argments": {}}', "argments"),
+        (b'{"program": "echo", "arguments": {"value": 1}, "principal": "admin"}', "principal"),
+        (b'{"program": "echo", "arguments": {"value": 1}, "entitlements": ["*"]}', "entitlements"),
         (b'{"program": 1}', "$.program"),
         (b'{"program": "echo", "arguments": {"value": NaN}}', "malformed"),
         (b'{"program": "echo", "arguments": {"value": "\\ud800 and on"}}', "surrogate"),
