@@ -41,8 +41,10 @@ def test_conversations_share_no_cookies_and_a_named_one_keeps_its_own(start, sit
 
 
 def test_an_idle_conversation_loses_its_browser(start, site):
-    agent = start("idle", browser_idle_seconds=1)
-    agent.open(site.page("Hello"))
+    agent = start("idle", browser_idle_seconds=2)
+    late = "<body onload=\"setTimeout(() => document.body.append('Late'), 5000)\">"
+    agent.begin(browser.open, site.page(late))
+    assert agent.wait("Late").met, "It is not idle while a call runs."
     until(lambda: agent.people.state() is None, pause=0.05)
     with pytest.raises(browser.NoPage, match="browser_open"):
         agent.snapshot()

@@ -67,6 +67,8 @@ class Context:
     @property
     def unneeded(self) -> bool:
         """Nobody comes back to a conversation that was given no name and has no tab."""
+        if any(seat.turn.locked() for seat in self.seats.values()):
+            return False
         if time.time() - self.used_at > self.terms.idle_seconds:
             return True
         nameless = _GENERATED_ID.fullmatch(self.home.conversation_id)
