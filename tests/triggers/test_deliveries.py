@@ -241,6 +241,17 @@ def test_a_reply_outlasts_rate_limits_and_a_stale_token_and_tells_no_error(store
     assert "is failed" in lark.received[1]["text"] and "hidden" not in lark.received[1]["text"]
 
 
+def test_a_chat_says_why_its_reply_is_not_delivered(store, post, lark):
+    def problems():
+        return {each.name: each.reply_problem for each in store.triggers.all() if each.reply_problem}
+
+    lark.faults += [(400, {"code": 230002}, {})] * 10
+    post("staff", **lark.delivery(lark.message("om_1", {"text": "hello"})))
+    assert until(problems) == {"staff": "Lark says 230002"}
+    lark.faults.clear()
+    until(lambda: lark.received and not problems())
+
+
 def test_a_stale_token_does_not_swap_a_chats_replies(store, post, lark):
     post("staff", **lark.delivery(lark.message("om_1", {"text": "first"})))
     until(lambda: lark.received)

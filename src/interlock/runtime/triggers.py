@@ -38,6 +38,8 @@ class TriggerView(Struct, frozen=True):
     """Only for a caller who sees that execution."""
     problem: str | None
     """The class of the error, or the code of the refusal, that kept it from its latest start. The log has more."""
+    reply_problem: str | None
+    """Of a chat: why a reply, which is still being tried, has not reached it."""
 
 
 class ChannelView(Struct, frozen=True):
@@ -131,6 +133,7 @@ class Triggers(_Governed):
             last_at=it.last_at,
             last_execution_id=last.id if last and self._access.may(reader, "read", last.conversation_id) else None,
             problem=it.problem,
+            reply_problem=reader.value("notice_latest_problem", tenant=it.tenant, channel=f"{it.kind}:{it.name}"),
         )
 
 

@@ -96,6 +96,7 @@ function TriggerRow({ trigger, governs }: { trigger: Trigger; governs: boolean }
         )}
       </Line>
       {trigger.problem && <Text c="red">{text.failed(trigger.problem)}</Text>}
+      {trigger.reply_problem && <Text c="red">{text.replyFailed(trigger.reply_problem)}</Text>}
       {toggle.failureReason && <ErrorNote error={toggle.failureReason} />}
     </Row>
   );

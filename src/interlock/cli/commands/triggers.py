@@ -71,6 +71,8 @@ def _standing(it: TriggerView) -> Part:
         return ("paused" + " by a restore" * (it.paused == "restored"), "yellow")
     if it.problem:
         return (f"failed with {it.problem}", "red")
+    if it.reply_problem:
+        return (f"a reply is held up: {it.reply_problem}", "yellow")
     if not (it.timing and it.next_at):
         return "active"
     moment = f"{datetime.fromtimestamp(it.next_at, ZoneInfo(it.timing.zone)):%Y-%m-%d %H:%M}"
