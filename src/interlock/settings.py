@@ -4,7 +4,6 @@ import contextlib
 import ipaddress
 import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
 from urllib.parse import urlsplit
@@ -14,7 +13,8 @@ from msgspec import Meta
 
 from .core.errors import SettingsError
 from .core.origins import pattern_of
-from .core.text import suggestion
+from .core.saved import parse_toml
+from .core.text import shorten, suggestion
 from .core.values import Limits
 
 FILE = "interlock.toml"
@@ -23,6 +23,7 @@ _PATHS = ("policy", "mcp_servers", "files_dir", "workspace")
 _YEARS = 1e9
 _MISTYPED_ADDRESS = re.compile(r"(?is)(?![\w+.-]+://)(\W*postgres(ql)?(:|;|//)|.*://|[^/\\:]+:(?![/\\])[^@]*@)")
 """Taken for a file, it would become a new store whose name holds the password."""
+_UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError)
 
 Seconds = Annotated[float, Meta(gt=0, le=_YEARS)]
 Count = Annotated[int, Meta(ge=1)]
@@ -126,11 +127,13 @@ def without_password(db: str) -> str:
 
 def _read_file() -> dict[str, Any]:
     try:
-        return tomllib.loads(Path(FILE).read_text(encoding="utf-8-sig"))
+        return parse_toml(Path(FILE).read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         return {}
+    except UnicodeError:
+        raise SettingsError(f"{FILE} is in another encoding. Open it in an editor, and save it as UTF-8.") from None
     except (OSError, ValueError) as error:
-        raise SettingsError(f"{FILE} cannot be read: {error}. Correct it, and save it as UTF-8.") from None
+        raise SettingsError(f"{FILE} cannot be read: {error}. Correct it, and try again.") from None
 
 
 def server_address(value: Any, origin: str, setting: str = "server") -> str:
@@ -159,6 +162,8 @@ def _checked(name: str, value: Any, origin: str) -> Any:
         if origin.startswith(_PREFIX):
             hint = suggestion(origin, (_PREFIX + known.upper() for known in _TYPES)) or hint
         raise SettingsError(f"{origin} is not a setting.{hint}")
+    if isinstance(value, str) and "\0" in value:  # No path, address or command can hold one.
+        raise SettingsError(f"{origin} has a NUL character in it. Remove that.")
     if name == "db" and re.match(r"\s*\w+\s*=", str(value)):
         raise SettingsError(f"{origin} looks like libpq's keywords. Write it as postgresql://USER@HOST/DATABASE.")
     if name == "db" and _MISTYPED_ADDRESS.match(str(value)):
@@ -169,7 +174,7 @@ def _checked(name: str, value: Any, origin: str) -> Any:
         try:
             tables = msgspec.json.decode(value) if isinstance(value, str) else value
             return Concealed(msgspec.convert(tables, dict[str, dict[str, Any]]))
-        except msgspec.MsgspecError:
+        except _UNREADABLE:
             each = "route, such as [routes.shop]" if name == "routes" else "channel, such as [notify.approvers]"
             raise SettingsError(f"{origin} takes a table for each {each}.") from None
     try:
@@ -178,8 +183,9 @@ def _checked(name: str, value: Any, origin: str) -> Any:
         elif get_origin(_TYPES[name]) is list and isinstance(value, str):
             value = [each.strip() for each in value.split(",") if each.strip()]
         value = msgspec.convert(value, _TYPES[name], strict=False)
-    except msgspec.MsgspecError as error:
-        raise SettingsError(f"{origin} cannot be {value!r}: {error}. Correct it or remove it.") from None
+    except _UNREADABLE as error:
+        shown = shorten(repr(value), 200)
+        raise SettingsError(f"{origin} cannot be {shown}: {error}. Correct it or remove it.") from None
     for pattern in value if name in ("browser_allowed_origins", "browser_denied_origins") else ():
         try:
             pattern_of(pattern)

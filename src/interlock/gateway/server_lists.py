@@ -12,11 +12,13 @@ import msgspec
 from msgspec import Struct
 
 from ..core.errors import SettingsError
+from ..core.saved import stray_in
 from ..core.text import suggestion
 
-_STRING = r'("(?:[^"\\\n]|\\.)*")'
-_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
-_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[}}\]])")
+# A string or a comment that is never closed is kept whole, for `json` to refuse. Looking on would be quadratic.
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_COMMENT = re.compile(rf"//[^\n]*|/\*.*?\*/|({_STRING}|/\*.*)", re.DOTALL)
+_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[}}\]])")
 _PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
 _ITSELF = re.compile(
     r"(^|[\s/\\\"'])interlock(\.exe|\[\S*\]|[@=]\S*)?[\"']?(\s+-\S+(\s+[^\s-]\S*)?)*\s+mcp(\s|$|[\"'])"
@@ -101,9 +103,12 @@ def _servers_in(file: Path) -> _Object:
         raise SettingsError(f"The server list {file} cannot be read: {error.strerror}. Correct mcp_servers.") from None
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        raise SettingsError(f"The server list {file} is not JSON at {where}: {error.msg}. Correct it.") from None
-    except (ValueError, RecursionError):
-        raise SettingsError(f"The server list {file} is not JSON in UTF-8. Save it so.") from None
+        advice = stray_in(error.doc, error.lineno) or ". Correct it"
+        raise SettingsError(f"The server list {file} is not JSON at {where}: {error.msg}{advice}.") from None
+    except UnicodeError:
+        raise SettingsError(f"The server list {file} is not JSON in UTF-8. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"The server list {file} cannot be read: {error}. Correct it.") from None
     top = document if isinstance(document, _Object) else _Object([])
     if "mcpServers" not in top and isinstance(top.get("mcp"), _Object):  # VS Code's settings.json.
         top = top["mcp"]

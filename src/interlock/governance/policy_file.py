@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import time
-import tomllib
 from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -13,6 +12,7 @@ import msgspec
 from msgspec import Meta
 
 from ..core.errors import PolicyError
+from ..core.saved import line_of, parse_toml
 from ..core.text import shorten, suggestion
 from .conditions import Condition
 from .gate import BUILT_IN_RULES
@@ -104,10 +104,10 @@ def parse_policy(text: str, title: str = "The policy", vetted: Container[str] | 
         raise PolicyError(f"{title} has a name with 16 dots or more, at {shorten(deep[0], 60)!r}. Shorten it.")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")  # As a file is read, so that the digests agree.
     try:
-        document = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        message, place = f"{title} is not valid TOML: {error}.", re.search(r"\(at line (\d+), [^(]*$", str(error))
-        raise Mistaken(message, [Mistake(message, int(place[1]) if place else None)]) from None
+        document = parse_toml(text)
+    except ValueError as error:
+        message = f"{title} is not valid TOML: {error}."
+        raise Mistaken(message, [Mistake(message, line_of(error))]) from None
     for key in document.keys() - {"rule"}:
         raise PolicyError(f"{title} has the key {key!r}.{suggestion(key, ['rule'])} Each rule starts with [[rule]].")
     if "rule" not in document:

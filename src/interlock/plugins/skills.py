@@ -1,5 +1,6 @@
 """Skills in the Agent Skills format. A skill teaches and never grants: it is only ever text in a query's result."""
 
+import contextlib
 import itertools
 import logging
 import os
@@ -9,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, Protocol
 
 from ..core.errors import Reported, UsageError
-from ..core.text import shorten, suggestion
+from ..core.text import shorten, storable, suggestion
 from ..engine.decorators import capability
 from ..engine.operations import Operation
 
@@ -22,6 +23,7 @@ _MAX_DESCRIPTION = 1024
 _MAX_LISTED = 200
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _UNQUOTED = re.compile(r"""^([\w-]+): +(?=[^\s"'|>])""", re.MULTILINE)
+_CURLY_QUOTED = re.compile("[\u201c\u2018]([^\u201c\u201d\u2018]*)[\u201d\u2019]")
 _HOW = (
     "Reads a skill: instructions for one kind of task. When a task fits a skill's description, read the skill before "
     "you act. Give `file` to read one of the files that come with it. The skills are:"
@@ -165,10 +167,10 @@ def _text(files: Files, path: str) -> str:
         raise ValueError(f"there is no file {shorten(path, 120)!r} inside its folder")
     if len(body) > MAX_FILE_BYTES:
         raise ValueError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB")
-    try:
-        return body.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text") from None
+    with contextlib.suppress(UnicodeDecodeError):
+        if b"\0" not in body:  # PowerShell's >> appends UTF-16 with no mark, which can pass for UTF-8.
+            return body.decode("utf-8-sig").replace("\r\n", "\n")
+    raise ValueError(f"{path} is not UTF-8 text. If it is in UTF-16 or a code page, save it as UTF-8")
 
 
 def _split(files: Files) -> tuple[str, str]:
@@ -181,24 +183,33 @@ def _split(files: Files) -> tuple[str, str]:
 def _parse(files: Files, folder_name: str) -> Skill:
     """No field but these three is looked at, so `allowed-tools` and its like have no effect."""
     fields = _fields(_split(files)[0])
-    name, description = fields.get("name") or folder_name, fields.get("description")
+    name, description, hidden = (_plain(fields.get(key)) for key in ("name", "description", "disable-model-invocation"))
+    name = name or folder_name
     if not isinstance(name, str) or not name.strip().isprintable():
         raise ValueError("its name must be one line of text")
     if not isinstance(description, str) or not description.strip():
         raise ValueError("it needs a description, which tells a model when to read it")
-    for_models = str(fields.get("disable-model-invocation")).strip().lower() != "true"
+    for_models = not (isinstance(hidden, str) and hidden.strip().lower() == "true")
     return Skill(name.strip(), shorten(" ".join(description.split()), _MAX_DESCRIPTION), files, for_models)
+
+
+def _plain(value: Any) -> Any:
+    """Without a word processor's quotes, which are letters to YAML. A list is not looked into: aliases make it vast."""
+    if not isinstance(value, str):
+        return value
+    return storable(quoted[1] if (quoted := _CURLY_QUOTED.fullmatch(value)) else value)
 
 
 def _fields(front_matter: str) -> dict[str, Any]:
     import yaml
 
+    front_matter = "\n".join(line.rstrip(" \t") for line in front_matter.split("\n"))  # PyYAML refuses a last tab.
     # Other clients accept `description: Use when: ...`, which is not YAML, and many published skills rely on that.
     problem = "it has no fields"
     for text in (front_matter, _UNQUOTED.sub(r"\1: >-\n ", front_matter)):
         try:
             fields = yaml.load(text, yaml.BaseLoader)  # It makes nothing but text, lists and mappings.
-        except (yaml.YAMLError, RecursionError) as error:
+        except (yaml.YAMLError, RecursionError, OverflowError, ValueError) as error:
             problem = getattr(error, "problem", None) or str(error)
         else:
             if isinstance(fields, dict):
