@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..core.errors import PolicyError
+from ..core.saved import stray_in
 from ..core.text import shorten
 from ..core.values import dump, load
 from .condition_types import Checker, Type, tokens_of
@@ -194,5 +195,5 @@ def _brief(error: Exception) -> str:
 
 def _syntax_error(source: str, report: str) -> str:
     found = re.search(r"<input>:(\d+):(\d+): (?:Syntax error: )?(.*?)(?: expecting .*)?$", report, re.MULTILINE)
-    where = f" at line {found[1]}, column {found[2]}: {found[3]}" if found else ""
+    where = f" at line {found[1]}, column {found[2]}: {found[3]}{stray_in(source, int(found[1]))}" if found else ""
     return f"`{shorten(source, 200)}` is not valid CEL{where}. It is written as `a == 1 && (b || !c)`."

@@ -1,7 +1,6 @@
 """`plugin.toml`, and all else that can be checked of a plugin without running any of it."""
 
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, NamedTuple
@@ -10,6 +9,7 @@ import msgspec
 
 from ..core.errors import UsageError
 from ..core.plugins import BadPlugin
+from ..core.saved import parse_toml
 from ..core.text import suggestion
 from ..remote.names import is_route
 from .skills import READ_SKILL, Skill, skills_in
@@ -79,7 +79,9 @@ def read_contents(files: Mapping[str, bytes]) -> Contents:
     if FILE not in files:
         raise invalid(f"it has no {FILE} at its top")
     try:
-        manifest = msgspec.convert(tomllib.loads(files[FILE].decode("utf-8-sig")), Manifest)
+        manifest = msgspec.convert(parse_toml(files[FILE].decode("utf-8-sig")), Manifest)
+    except UnicodeError:
+        raise invalid(f"{FILE} is in another encoding", " Save it as UTF-8.") from None
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         unknown = re.search(r"unknown field `(.*?)`", str(error))
         known = [name for each in (Manifest, Form, Field, Remote) for name in each.__struct_fields__]
