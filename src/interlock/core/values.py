@@ -101,9 +101,9 @@ class Codec:
         return dump(self.to_plain(value, limits))
 
     def decode(self, body: bytes) -> Any:
-        if self._as_is and body[:1] not in b"[{" and type(value := load(body)) in self._as_is:
-            return value
         try:
+            if self._as_is and body[:1] not in b"[{" and type(value := load(body)) in self._as_is:
+                return value
             return self._validator.validate_json(b"[%b]" % body, by_name=True)[0]
         except ValueError as error:
             raise Unstorable(_problems(error)) from None
