@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from ..core.errors import InterlockError
@@ -67,6 +68,7 @@ class Answer(Struct, frozen=True, forbid_unknown_fields=True):
 Frame = Beat | Notice | Question | Withdrawal | Result | Failure
 """A stream ends with one of the last two."""
 
+_decode = msgspec.json.Decoder(Frame).decode
 _KINDS: dict[str, type[InterlockError]] = {
     "refused": Refused,
     "unreachable": Unreachable,
@@ -75,6 +77,14 @@ _KINDS: dict[str, type[InterlockError]] = {
     "protocol_error": ProtocolError,
     "other": InterlockError,
 }
+
+
+def decode(line: bytes) -> Frame:
+    try:
+        frame: Frame = _decode(line)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise Lost(f"The gateway was lost during the request: its reply is garbled ({type(error).__name__}).") from None
+    return frame
 
 
 def failure_of(error: InterlockError) -> Failure:

@@ -30,7 +30,6 @@ from . import frames, tokens
 from .link import Bearer, Description, Json, Lost, Peer, Refused, Unreachable
 
 _log = logging.getLogger("interlock")
-_decode = msgspec.json.Decoder(frames.Frame).decode
 _CONNECT_SECONDS = 10
 _SILENCE_SECONDS = 30
 """Beyond the time for which a gateway may wait for its store."""
@@ -160,7 +159,7 @@ class HttpLink:
                 return await stream.read(response)
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise self._unreachable(error) from None
-        except (httpx2.HTTPError, msgspec.MsgspecError) as error:
+        except httpx2.HTTPError as error:
             raise Lost(f"{self._name} was lost during the request ({type(error).__name__}).") from None
 
     async def _exchange(self, http: httpx2.AsyncClient, audience: str, bearer: Bearer) -> str:
@@ -249,7 +248,7 @@ class _Stream:
     async def read(self, response: httpx2.Response) -> frames.Result | frames.Failure:
         async with contextlib.aclosing(_lines(response)) as lines:
             async for line in lines:
-                match frame := _decode(line):
+                match frame := frames.decode(line):
                     case frames.Result() | frames.Failure():
                         return frame
                     case frames.Notice() if self._peer:
