@@ -16,7 +16,7 @@ from typer.core import TyperCommand
 
 from ..core.errors import InvalidArguments, Unstorable, UsageError
 from ..core.signatures import Signature
-from ..core.text import shorten, suggestion
+from ..core.text import shorten, storable, suggestion
 from ..core.values import Codec, dump, load, schema_problem
 from ..engine.secrets import takes_handles
 from .times import parse_length
@@ -140,6 +140,8 @@ def _typed(codec: Codec, word: str) -> Any:
     try:
         value = codec.validate(os.fsencode(word) if codec.annotation in (bytes, bytes | None) else word)
     except Unstorable:
+        if storable(word) != word:
+            raise Unstorable("it is not UTF-8 text") from None
         if (plain := json_of(word)) is not NOT_JSON and not isinstance(plain, bool):  # `true` would pass for 1.
             return codec.decode(word.encode())
         if word.lstrip().startswith(("{", "[")):
@@ -184,16 +186,17 @@ def json_option(option: str, word: str) -> Any:
     return value
 
 
-def by_schema(schema: dict[str, Any] | None, word: str) -> Any:
+def by_schema(schema: dict[str, Any] | bool | None, word: str) -> Any:
     """The first reading that fits: the text, its JSON, or a list with commas. Else the likeliest one."""
-    if not schema or not schema.keys() - {"title", "description", "default"}:
+    if not isinstance(schema, dict) or not schema.keys() - {"title", "description", "default"}:
         return untyped(word)
     readings: list[Any] = [word]
     if (value := json_of(word)) is not NOT_JSON:
         readings.append(value)
     if schema.get("type") == "array" and not word.lstrip().startswith("["):
-        items = [by_schema(schema.get("items"), item.strip()) for item in word.split(",") if item.strip()]
-        readings += [[word]] * (word in schema.get("items", {}).get("enum", ())) + [items]
+        each = schema["items"] if isinstance(schema.get("items"), dict) else {}
+        items = [by_schema(each, item.strip()) for item in word.split(",") if item.strip()]
+        readings += [[word]] * (word in each.get("enum", ())) + [items]
     likeliest = word if schema.get("type") == "string" else readings[-1]
     return next((each for each in readings if not schema_problem(schema, each)), likeliest)
 
