@@ -201,9 +201,10 @@ class Attempt:
         while True:
             try:
                 return work()
-            except StoreUnavailable:
+            except StoreUnavailable as error:
                 if self.evicted:
                     raise
+                self.worker.report_outage(error)
                 self.behind = True  # A commit may have gone through, so the next try must look, and not guess.
                 self.host.signal().wait(_STORE_RETRY_SECONDS)
 

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -87,6 +88,7 @@ class Worker:
         self._running_here: list[tuple[Process, Supervised]] | None = None
         """None once the store has changed."""
         self._leases = Leases(self.id, journal, settings)
+        self._quiet_until = 0.0
         self._arriving: set[str] = set()
         """Attempts that a start may have claimed, and has not begun yet."""
         self._pinned = Pins()
@@ -277,11 +279,17 @@ class Worker:
         self.stopped = True
         self._done.set()
 
+    def report_outage(self, error: StoreUnavailable) -> None:
+        """Once a minute, or a worker on a full disk would look merely idle."""
+        if (now := time.monotonic()) >= self._quiet_until:  # Only the log depends on it.
+            self._quiet_until = now + 60
+            _log.warning("%s The worker keeps trying.", error)
+
     def _cycle(self) -> None:
         try:
             self._work()
         except StoreUnavailable as error:
-            _log.debug("%s", error)
+            self.report_outage(error)
             self._stale = True
             self._signal.wait(self.host.poll_seconds)
         else:
