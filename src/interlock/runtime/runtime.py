@@ -337,11 +337,14 @@ class Runtime(Reading, Settling):
         changed = self.host.signal()
         with self.journal.following(about, lambda _: changed.set()) if about else self.journal.listening(changed.set):
             while True:
+                began = time.thread_time()
                 with contextlib.suppress(StoreUnavailable):  # The work outlasts an outage, so waiting for it does too.
                     if done():
                         return
                 if deadline is not None and time.monotonic() >= deadline:
                     raise TimeoutError(f"Gave up waiting after {timeout:g} seconds. {state()}")
+                if (cost := time.thread_time() - began) > 0.001:  # Reading a large tree at each commit is quadratic.
+                    time.sleep(min(9 * cost, 1.0))
                 changed.wait(self.host.poll_seconds)
 
     def command(
