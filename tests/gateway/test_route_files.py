@@ -9,6 +9,7 @@ from docs.diagrams import DOCS
 from support.linked import Linked, bearer
 from support.mcp import MockServer
 
+from interlock import Runtime
 from interlock.core.errors import SettingsError
 from interlock.gateway.link import Refused
 from interlock.gateway.routes import Route, routes_of
@@ -170,6 +171,14 @@ def test_terms_for_a_server_that_is_not_listed_are_a_mistake():
         listed(CLEAN, toml='[routes.shpo]\ntools = ["find_order"]')
     with pytest.raises(SettingsError, match=r"missing\.json cannot be read"):
         configured('mcp_servers = "missing.json"')
+
+
+def test_terms_for_the_server_of_a_proxy_stop_no_other_command_in_its_folder():
+    configured("[routes.shop]\ntrust_annotations = true")
+    with Runtime(worker=False) as runtime:
+        assert runtime.routes.all() == runtime.routes.check() == []
+    with Linked() as link, pytest.raises(Refused, match="only `interlock mcp --name shop -- COMMAND`"):
+        link.describe("shop")
 
 
 def test_terms_for_a_tool_that_the_server_lacks_are_warned_of(tmp_path, caplog):

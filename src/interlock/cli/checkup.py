@@ -176,7 +176,8 @@ class Checkup:
 
     def _routes(self) -> Seen:
         if not (self._settings.gateway or configured_routes(self._settings)):
-            yield "ok", "None is set."
+            only = f"No server is set for {', '.join(self._settings.routes)}. `interlock mcp` has to bring it."
+            yield "ok", only if self._settings.routes else "None is set."
             return
         with self._cli.local_runtime(create=True) as runtime:
             found = runtime.routes.check()

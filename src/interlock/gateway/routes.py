@@ -80,6 +80,9 @@ def routes_of(settings: Settings) -> Routes:
             )
         if has_address:
             routes[name] = route_from(own, name)
+        elif own and name not in listed:  # `interlock mcp` brings the server, and other commands share its folder.
+            only = f"only `interlock mcp --name {name} -- COMMAND` has a server for it"
+            routes[name] = Unusable(f"routes.{name} has no command or url, so {only}.", on_purpose=True)
         else:
             routes[name] = entry if isinstance(entry, Unusable) else route_from(_merged(entry, own), name)
     return routes
