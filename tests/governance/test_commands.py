@@ -75,6 +75,8 @@ def test_the_terminal_offers_no_approval_to_whoever_is_barred(cli, shop):
     terminal = cli.terminal("run", "app.py:refunds", "1")
     terminal.reply("[refuse/later]", "later")
     assert (terminal.finish(), shop.names) == (3, [])
+    card = cli.run("inbox").stdout
+    assert "$ interlock approve" not in card and "with their INTERLOCK_TOKEN set: interlock approve" in card
 
 
 def test_a_plugins_call_is_said_to_need_no_app(cli, runtime, tmp_path):

@@ -96,6 +96,8 @@ def wait_card(wait: WaitView, advice: Advice, *, in_place: bool = False) -> Iter
     if not in_place:
         yield from (text(bar, line) for line in _answer_shape(wait))
         yield from (text(bar, ("$ ", "dim"), (advice.complete(line), "cyan")) for line in wait.commands)
+        if wait.barred and "reject" in wait.actions and "approve" not in wait.actions:
+            yield from said(f"Someone else, with their INTERLOCK_TOKEN set: {advice.command('approve', wait.id)}")
     yield text(("└", "yellow"))
 
 
