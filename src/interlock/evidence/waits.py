@@ -192,9 +192,7 @@ def _about_effect(reader: Reader, wait: Wait, conversation_id: str) -> dict[str,
     if wait.settled_seq and (effect.edit_seq or 0) > wait.opened_seq:
         fields["arguments"] = _arguments_at(reader, effect, wait.opened_seq)
     twins = reader.all(Effect, "effects_twinned", holder=wait.id)
-    notes = [
-        f"Likely duplicate: the identical call {twin.id} is {twin.state}, and may have happened." for twin in twins
-    ]
+    notes = [f"Likely duplicate: the identical call {twin.id} ({twin.state}) may have happened." for twin in twins]
     notes = notes or [_WHY_ASKED.get(wait.reason or "", f"The rule {wait.reason!r} asks for it.")]
     asked = decode_approval(reader.content(wait.execution_id, wait.opened_seq))
     notes += asked.notes
