@@ -1,6 +1,7 @@
 """A Pydantic AI agent as it was before Interlock. Its model is a script, so that it needs no API key."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,7 @@ class Shop:
 
 
 def clerk(messages, info):
-    """Looks up the order that the prompt ends with, refunds it and reports. Use "openai:gpt-6.1-sol" for a real one."""
+    """Looks up the order that the prompt ends with, refunds it and reports."""
     last = messages[-1].parts[-1]
     if not isinstance(last, ToolReturnPart):
         part = ToolCallPart("find_order", {"order_id": last.content.split()[-1].rstrip(".")})
@@ -25,7 +26,8 @@ def clerk(messages, info):
     return ModelResponse([part])
 
 
-agent = Agent(FunctionModel(clerk), deps_type=Shop, instructions="Refund damaged orders.", name="support")
+model = os.getenv("MODEL") or FunctionModel(clerk)
+agent = Agent(model, deps_type=Shop, instructions="Refund damaged orders.", name="support")
 
 
 @agent.tool_plain
