@@ -9,6 +9,8 @@ from support.server import OWNER
 from support.waiting import until
 
 from interlock import Client, Runtime
+from interlock.settings import load_settings
+from interlock.tools.assistant import assistant
 
 WORK = Reply(
     calls=(
@@ -126,3 +128,8 @@ def test_a_policy_that_an_update_brings_is_checked_and_then_decides(server, cli,
         assert [each.name for each in state.waits] == ["write_file"]
     else:
         assert "failed" in state.input["prompt"] and "own.toml" in state.input["prompt"]
+
+
+def test_it_is_not_given_a_route_that_is_left_out():
+    settings = load_settings(routes={"own": {"command": ["server"]}, "proxied": {"trust_annotations": True}})
+    assert assistant("test", settings, can_restart=False).routes == ["own"]
