@@ -220,7 +220,7 @@ def _explain(reader: Reader, execution: Execution, below: list[Execution], failu
             f"`interlock move {execution.id}` gives it to the local workers."
         )
     if execution.reason is None:
-        return "It waits for a worker that has its code. `interlock worker APP.py` starts one."
+        return "It waits for a worker that has its code. If none runs, `interlock worker APP.py` starts one."
     advice = _EXPLANATIONS.get(execution.reason, f"Once that is fixed, {_CONTINUE}").format(id=execution.id)
     return f"{failure.message}\n{advice}" if failure and failure.message else advice
 
