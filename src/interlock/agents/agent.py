@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, overload
 from ..core.errors import InvalidArguments, UsageError
 from ..core.signatures import Signature
 from ..core.values import Limits
-from ..engine.context import place
 from ..engine.operations import Operation
-from ..engine.programs import Program, module_name, registry
+from ..engine.programs import Program, registry
 from ..engine.secrets import check_handles, takes_handles
-from ..engine.toolkit import spawn
 from . import imported
+from .conversing import Conversing
 from .guards import Guard, name_of
 from .loop import Run
 from .messages import ToolCall
@@ -40,7 +39,7 @@ _PLAIN_OPTIONS = (
 )
 
 
-class Agent(Program[..., T]):
+class Agent(Conversing[T]):
     """Start it with `runtime.start(agent, "text")`. Its result is the model's last reply, or an `output` value.
 
     `name` is its durable identity. `model` is a Pydantic AI model or the name of one. `capabilities` may hold
@@ -49,8 +48,6 @@ class Agent(Program[..., T]):
     same for MCP servers.
     A guard gets each message for the model, or from it, and returns None or the reason to block it.
     """
-
-    kind = "agent"
 
     @overload
     def __init__(
@@ -143,12 +140,7 @@ class Agent(Program[..., T]):
         frame: Any = sys._getframe()
         while frame.f_code.co_name in ("__init__", "__call__") and frame.f_back:
             frame = frame.f_back
-        self._at_top_level: bool = frame.f_locals is frame.f_globals
-        self.made_at = (frame.f_code, frame.f_lineno)
-        file = frame.f_globals.get("__file__")
-        module = module_name(file) if file else str(frame.f_globals.get("__name__"))
-        super().__init__(self._converse, name, _TurnSignature(self), module)
-        self.short_name = name
+        super().__init__(self._converse, name, _TurnSignature(self), frame)
         self.forced_call: Program[[str, dict[str, Any]], Any] = Errand(self, "call", self._force)
         self.compaction: Program[[], str] = Errand(self, "compact", self._compact)
 
@@ -194,17 +186,6 @@ class Agent(Program[..., T]):
                         f"Agent {self.name}: a handoff to {other.name} would get around the guard {name_of(guard)}. "
                         f"Add that to the {option} of {other.name} too."
                     )
-
-    @property
-    def unique(self) -> bool:
-        return self._at_top_level
-
-    def __call__(self, prompt: str) -> T:
-        """Inside a workflow, runs the agent as a child and waits for its output."""
-        if place.get() is None:
-            raise UsageError(f"{self.name} is an agent. Run it with runtime.start(agent, prompt), or from a workflow.")
-        output: T = spawn(self, prompt).result()
-        return output
 
     # For revisions.
 

@@ -7,13 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, NamedTuple, TypedDict, TypeVar, Unpack
 
 from ..agents import imported
+from ..agents.conversing import Conversing
 from ..core.errors import InvalidArguments, NotPerformed, UsageError
 from ..core.signatures import Signature
 from ..core.text import suggestion
-from ..engine.context import place
 from ..engine.operations import Operation
-from ..engine.programs import Program, module_name
-from ..engine.toolkit import spawn
 from .bridge import Bridge
 from .exchanges import ToolSpec
 from .terms import Governed, Terms
@@ -55,10 +53,9 @@ class Ending(NamedTuple):
     """What the adapter needs to go on from here, such as the framework's messages. It stays in memory."""
 
 
-class Protected(Program[..., T]):
+class Protected(Conversing[T]):
     """Start it with `runtime.start(agent, "text")`. `unprotected` says which of its tools escape Interlock, and why."""
 
-    kind = "agent"
     retained = False
     framework: ClassVar[str]
 
@@ -95,13 +92,7 @@ class Protected(Program[..., T]):
         }
 
         frame, depth = _authors_frame()
-        self._at_top_level: bool = frame.f_locals is frame.f_globals
-        self.made_at = (frame.f_code, frame.f_lineno)
-        file = frame.f_globals.get("__file__")
-        module = module_name(file) if file else str(frame.f_globals.get("__name__"))
-        converse: Any = self._converse  # The engine awaits it.
-        super().__init__(converse, name, _TurnSignature(self), module)
-        self.short_name = name
+        super().__init__(self._converse, name, _TurnSignature(self), frame)
         self.unprotected: dict[str, str] = {}
         self.report(self._described.unprotected, depth + 1)
 
@@ -165,17 +156,6 @@ class Protected(Program[..., T]):
             self.unprotected |= news  # Only now, so that a warning which is an error raises each time.
 
     # As a program.
-
-    @property
-    def unique(self) -> bool:
-        return self._at_top_level
-
-    def __call__(self, prompt: str) -> T:
-        """Inside a workflow, runs the agent as a child and waits for its output."""
-        if place.get() is None:
-            raise UsageError(f"{self.name} is an agent. Run it with runtime.start(agent, prompt), or from a workflow.")
-        output: T = spawn(self, prompt).result()
-        return output
 
     def facts(self) -> dict[str, Any]:
         return self._facts
