@@ -213,7 +213,8 @@ class Checker:
             elif not operands[0].path.startswith("args"):
                 self.costly = self.costly or "a loop through anything but an argument"
             outer, self._member = (self._variables, self._member), self._next()
-            self._take(",")
+            if self._member == ")" or not self._take(","):  # The library takes that for an ordinary call.
+                self._fail(start, f"it is written `a.{name}(each, ...)`")
             self._variables = {**self._variables, self._member: _member_of(operands[0])}
             body = self._until(")")
             self._variables, self._member = outer
