@@ -23,6 +23,11 @@ from interlock import (
     step,
     workflow,
 )
+from interlock.runtime.following import recent
+
+# A server remembers when its latest 20,000 conversations changed. Filling that takes hours, and would hide a leak.
+assert hasattr(recent, "_MAX_CONVERSATIONS")
+recent._MAX_CONVERSATIONS = 500
 
 
 def _pay(url: str, name: str) -> str:

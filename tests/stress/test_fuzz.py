@@ -16,7 +16,7 @@ from uuid import UUID
 
 import pydantic
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 from stress.files import KINDS, MANIFEST, SKILL
 
@@ -39,10 +39,10 @@ fuzz = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    phases=[Phase.generate],  # An example is a few edits already, and shrinking one takes minutes.
+    phases=[Phase.explicit, Phase.generate],  # An example is a few edits already, and shrinking one takes minutes.
     suppress_health_check=list(HealthCheck),
 )
-pytestmark = pytest.mark.timeout(180 + EXAMPLES / 10)
+pytestmark = [pytest.mark.timeout(180 + EXAMPLES), pytest.mark.filterwarnings("ignore:Generating overly large repr")]
 
 DEEP = "[" * 5000
 AWKWARD = [
@@ -98,6 +98,8 @@ def value_or_refusal():
 def test_files(kind):
     @fuzz
     @given(damaged(kind.clean))
+    @example(f"a = {DEEP}")
+    @example(DEEP)
     def check(content):
         with value_or_refusal():
             kind.read(content)
@@ -107,6 +109,9 @@ def test_files(kind):
 
 @fuzz
 @given(words)
+@example(DEEP)
+@example(NOT_UTF_8)
+@example("~\0")
 def test_settings_in_variables(text):
     for name in Settings.__struct_fields__:
         with mock.patch("os.environ", {f"INTERLOCK_{name.upper()}": text}), value_or_refusal():
@@ -128,6 +133,7 @@ ENTRY_KEYS = st.sampled_from(
 
 @fuzz
 @given(words, st.sampled_from([{"command": "shop"}, {"url": "https://example.com"}]), ENTRY_KEYS, data_with(words))
+@example("shop", {"command": "shop"}, "\ud800", None)
 def test_entries_of_a_server_list(name, entry, key, value):
     with value_or_refusal():
         KINDS["servers"].read(json.dumps({"mcpServers": {name: entry | {key: value}}}))
@@ -135,6 +141,8 @@ def test_entries_of_a_server_list(name, entry, key, value):
 
 @fuzz
 @given(st.sampled_from(["name", "description", "disable-model-invocation"]), words, st.sampled_from(["", '"']))
+@example("description", "\\ud800", '"')
+@example("description", "\\UFFFFFFFF", '"')
 def test_fields_of_a_skill(field, text, quote):
     skill = SKILL.replace("metadata:", f"{field}: {quote}{text}{quote}\nmetadata:")
     with value_or_refusal():
@@ -170,6 +178,7 @@ json_data = st.recursive(
 
 @fuzz
 @given(conditions | damaged_text("args.a.all(x, x.b in ['a', 'b']) || size(args.b) > 1"), json_data, json_data)
+@example("args.all()", None, None)
 def test_conditions(source, a, b):
     with value_or_refusal():
         condition, given = Condition(source, variables(["capability"]), sent=False), {"a": a, "b": b}
@@ -218,6 +227,8 @@ def test_a_value_is_refused_or_stored_as_replays_will_read_it(annotation, value)
 
 @fuzz
 @given(ANNOTATIONS, words.map(encoded) | damaged('{"a": [{"a": "1.5", "b": "AA=="}], "b": null}'))
+@example(int, b"9" * 5000)
+@example(str, b'"')
 def test_stored_values(annotation, body):
     with value_or_refusal():
         codec_for(annotation).decode(body)
@@ -225,6 +236,7 @@ def test_stored_values(annotation, body):
 
 @fuzz
 @given(ANNOTATIONS, st.lists(words | st.sampled_from(["--", "--first", "--flag", "--first=", "--x"]), max_size=3))
+@example(str | None, [NOT_UTF_8])
 def test_a_programs_arguments(annotation, given):
     def program(first: annotation, *rest: annotation, flag: bool = False, **others): ...
 
@@ -276,6 +288,8 @@ FRAMES = [frames.Result({"a": ["é"]}), frames.Question(1, "ask", {}), frames.Fa
 
 @fuzz
 @given(st.sampled_from(FRAMES).map(dump).flatmap(damaged))
+@example(b'{"type": "result", "value": "\xff"}')
+@example(b'{"type": "result", "value": ' + DEEP.encode())
 def test_frames_of_a_gateway(line):
     with value_or_refusal():
         if isinstance(frame := frames.decode(line), frames.Failure):

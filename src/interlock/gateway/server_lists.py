@@ -107,8 +107,9 @@ def _servers_in(file: Path) -> _Object:
         raise SettingsError(f"The server list {file} is not JSON at {where}: {error.msg}{advice}.") from None
     except UnicodeError:
         raise SettingsError(f"The server list {file} is not JSON in UTF-8. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise SettingsError(f"The server list {file} cannot be read: {error}. Correct it.") from None
+    except (ValueError, RecursionError):
+        what = "it is nested too deeply, or a number is too long"
+        raise SettingsError(f"The server list {file} is not JSON that can be read: {what}. Correct it.") from None
     top = document if isinstance(document, _Object) else _Object([])
     if "mcpServers" not in top and isinstance(top.get("mcp"), _Object):  # VS Code's settings.json.
         top = top["mcp"]
@@ -139,7 +140,7 @@ def _table(given: Any, file: Path) -> dict[str, Any] | Unusable:
         return Unusable("is disabled. Enable it there.", on_purpose=True)
     try:
         entry = msgspec.convert(given, _Entry)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         return Unusable(f"is not valid: {error}. Correct it.")
     repeated = [key for key in given.repeated if key in _Entry.__struct_encode_fields__]
     if repeated := repeated + [key for part in ("env", "headers") if given.get(part) for key in given[part].repeated]:
