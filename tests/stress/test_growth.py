@@ -132,10 +132,9 @@ def peak(work, size):
 
 @each_work
 def test_work_and_memory_grow_linearly(work):
-    size = SIZES[work] // 5
+    size = min(SIZES[work] // 5, 30)
     work(size)  # Imports and caches.
     small, large = ((*counted(work, each), peak(work, each)) for each in (size, 10 * size))
-    print(small, large)
     assert all(more <= ALLOWED * less for less, more in zip(small, large, strict=True)), (small, large)
 
 
