@@ -38,7 +38,8 @@ class Context:
         """Chromium's, while it has one for this conversation."""
         self.seats: dict[str, Seat] = {}
         self.control: Control | None = None
-        self.used_at = time.time()
+        self.used_at = self.answered_at = time.time()
+        """When the latest call began, and when one last ended."""
         self.closed = False
         self.changes = Changes()
         self.opening = asyncio.Lock()
@@ -69,7 +70,7 @@ class Context:
         """Nobody comes back to a conversation that was given no name and has no tab."""
         if any(seat.turn.locked() for seat in self.seats.values()):
             return False
-        if time.time() - self.used_at > self.terms.idle_seconds:
+        if time.time() - max(self.used_at, self.answered_at) > self.terms.idle_seconds:
             return True
         nameless = _GENERATED_ID.fullmatch(self.home.conversation_id)
         return bool(not self.seats and not self.downloads.running and (nameless or not self.id))

@@ -256,7 +256,7 @@ async def _reported(turn: Turn) -> Report:
         if (tab := seat.current) and not tab.crashed and not report.elements:
             await context.learn_cookies()
             await tab.learn_title()  # The event for a new title may come much later.
-    context.used_at, lines = time.time(), list(turn.said)
+    context.answered_at, lines = time.time(), list(turn.said)
     if seat.current:
         info = context.describe(seat.current, seat.current)
         report.url, report.title = info.url, info.title

@@ -12,7 +12,7 @@ from ..core.text import suggestion
 from ..core.values import Limits
 from .link import LATE_REPLY, Bearer, Description, Json, Lost, Peer, Refused, Unreachable
 from .pending import Outbox
-from .routes import Route, Routes
+from .routes import Route, Routes, in_use
 from .server_lists import Unusable
 from .upstream import Upstream
 
@@ -53,7 +53,7 @@ class Gateway:
         self._closed = False
 
     async def routes(self, bearer: Bearer) -> list[str]:
-        return [name for name, route in self._routes.items() if not (isinstance(route, Unusable) and route.on_purpose)]
+        return list(in_use(self._routes))
 
     async def describe(self, route: str, bearer: Bearer) -> Description:
         upstream = self._upstream(route, bearer)

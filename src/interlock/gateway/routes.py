@@ -88,6 +88,11 @@ def routes_of(settings: Settings) -> Routes:
     return routes
 
 
+def in_use(routes: Routes) -> Routes:
+    """Without those that are left out on purpose."""
+    return {name: each for name, each in routes.items() if not (isinstance(each, Unusable) and each.on_purpose)}
+
+
 def route_from(table: Mapping[str, Any], name: str) -> Route:
     where = f"routes.{name}"
     route = _converted(table, Route, where)

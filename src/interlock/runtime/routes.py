@@ -13,7 +13,7 @@ from ..core.pins import KnownRoute, Pin
 from ..core.text import shorten, storable, suggestion
 from ..core.values import load
 from ..gateway.link import Bearer, Description, Link, Refused
-from ..gateway.routes import Route, routes_of
+from ..gateway.routes import Route, in_use, routes_of
 from ..gateway.server_lists import Unusable
 from ..gateway.terms import RouteTerms
 from ..governance import log
@@ -173,8 +173,7 @@ class Routes:
 
 def configured_routes(settings: Settings) -> Mapping[str, Route | Unusable]:
     """Those that a process with these settings would connect to itself."""
-    routes = {} if settings.gateway else routes_of(settings)
-    return {name: each for name, each in routes.items() if not (isinstance(each, Unusable) and each.on_purpose)}
+    return {} if settings.gateway else in_use(routes_of(settings))
 
 
 def _no_route(name: str, known: list[str]) -> NotFound:

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from ..agents import Agent
-from ..gateway.routes import routes_of
-from ..gateway.server_lists import Unusable
+from ..gateway.routes import in_use, routes_of
 from ..settings import Settings
 from . import browser, commands, files
 from .updating import update_worker
@@ -31,9 +30,7 @@ def assistant(model: str, settings: Settings, *, can_restart: bool) -> Agent[str
         description="Works with files, commands and a browser.",
         instructions=_INSTRUCTIONS,
         capabilities=[files, commands, browser, *[update_worker] * (can_restart and bool(settings.update_command))],
-        routes=[
-            name for name, each in routes_of(settings).items() if not (isinstance(each, Unusable) and each.on_purpose)
-        ],
+        routes=list(in_use(routes_of(settings))),
     )
 
 
