@@ -40,7 +40,7 @@ chaos: $(READY) temporal programs
 	$(BIN)/pytest -m opt_in -s --timeout 1800 tests/providers
 
 soak: $(READY)
-	$(BIN)/pytest -m opt_in -s tests/stress
+	$(BIN)/pytest -m opt_in -s tests/stress/test_soak.py
 
 test-local-model: $(READY)
 	$(BIN)/pytest -m opt_in -s --timeout 1800 tests/local_model

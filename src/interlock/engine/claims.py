@@ -64,7 +64,7 @@ class Claims:
             "programs": dump(list(programs)).decode(),
             "modules": dump(revisions.loaded_modules(programs)).decode(),
             "conversation": self.conversation,
-            "has_temporal": len(self._worker.providers) > 1,
+            "has_temporal": bool(self._worker.remote_providers),
         }
 
     @property

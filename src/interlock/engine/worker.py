@@ -82,7 +82,8 @@ class Worker:
         self.chores: list[Chore] = []
         self.routing = Routing()
         self.claims = Claims(self, conversation)
-        self.providers: list[Provider] = [self.claims]
+        """A proxy puts its own in place of these."""
+        self.remote_providers: list[Provider] = []
         self.processes = ProcessWatch(journal, self.folders, "worker")
         self.updates = Updates(self)
         self._running_here: list[tuple[Process, Supervised]] | None = None
@@ -270,6 +271,10 @@ class Worker:
     @property
     def load(self) -> int:
         return len(self._arriving) + len(self.attempts)  # In this order, in which an attempt passes through them.
+
+    @property
+    def providers(self) -> tuple[Provider, ...]:
+        return (self.claims, *self.remote_providers)
 
     @property
     def _next_due(self) -> float:

@@ -28,7 +28,7 @@ class OwnClaims(Claims):
         self._inherited: list[str] = []
 
     def runnable(self) -> dict[str, Any]:
-        return {"programs": "[]", "modules": dump(self._homes + self._inherited).decode(), "conversation": None}
+        return super().runnable() | {"programs": "[]", "modules": dump(self._homes + self._inherited).decode()}
 
     def ask_for(self, execution: Execution) -> None:
         """This proxy's client repeats the call, so it is the same entry, even if its environment has changed since."""

@@ -20,7 +20,7 @@ def equip(worker: Worker, *, fires: bool) -> None:
     if address:
         with importing_temporal():
             from ..temporal.provider import Temporal
-        worker.providers.append(Temporal(worker, address))
+        worker.remote_providers.append(Temporal(worker, address))
     worker.chores.append(sweeper := Sweeper(worker.journal, worker.folders))
     worker.closers.append(sweeper.close)
     channels = channels_of(worker.settings)
