@@ -34,6 +34,8 @@ def listen(host: str, port: int, url: str | None = None) -> Address:
     except (OSError, UnicodeError, TypeError) as error:
         cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
         raise UsageError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host.") from None
+    # Connections inherit it. asyncio sets it only on sockets that it made, and without it a reply's body waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "": "127.0.0.1"}.get(host, f"[{host}]" if ":" in host else host)
     return Address(listener, named or f"http://{shown}:{listener.getsockname()[1]}")
 
