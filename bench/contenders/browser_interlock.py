@@ -56,4 +56,4 @@ if __name__ == "__main__":
         try:
             print(json.dumps([runtime.start(measure, request["way"], *each).result(600) for each in request["pages"]]))
         finally:
-            Viewer(runtime.folders).shut_down()
+            Viewer(runtime._parts.folders).shut_down()

@@ -147,7 +147,7 @@ def fill_with_waits(db: str, size: int, waiting: int | None = None) -> dict:
     pairs = max(1, (waiting or size) // 2)
     with Runtime(db) as runtime:
         handles = [runtime.start(asking), runtime.start(sleeping)]
-        runtime.block_until(lambda: all(each.snapshot().status == "waiting" for each in handles), 60, str)
+        runtime._parts.block_until(lambda: all(each.snapshot().status == "waiting" for each in handles), 60, str)
     _clone(db, pairs - 1)
     drills.check("Waiting executions", _count(db, "executions where status = 'waiting'"), 2 * pairs)
     return {}

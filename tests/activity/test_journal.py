@@ -7,7 +7,7 @@ from support.executions import PATIENCE, only_wait, reaches
 from support.models import Scripted, until_set
 from support.shop import pay
 
-from interlock import Agent, Conversation, ask, step, workflow
+from interlock import Agent, ask, step, workflow
 
 pytestmark = pytest.mark.store("sqlite", "postgres")
 
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.store("sqlite", "postgres")
 def test_turns_forks_and_a_cancelled_reply(runtime):
     streaming = threading.Event()
     model = Scripted("One.", "Two.", ["Thr", streaming.set, until_set(threading.Event())])
-    agent, conversation = Agent("support", model=model), Conversation(runtime)
+    agent, conversation = Agent("support", model=model), runtime.conversation()
     first = conversation.send(agent, "hello")
     second = conversation.send(agent, "go on")
     second.result(PATIENCE)
@@ -62,7 +62,7 @@ def test_what_needs_attention_comes_before_newer_history(runtime, shop):
 def test_a_cut_off_reply_with_a_steer_that_was_never_applied_needs_attention(runtime):
     streaming = threading.Event()
     agent = Agent("support", model=Scripted(["Thr", streaming.set, until_set(threading.Event())]))
-    turn = Conversation(runtime).send(agent, "hello")
+    turn = runtime.conversation().send(agent, "hello")
     assert streaming.wait(PATIENCE)
     turn.steer("Be brief.")
     turn.cancel()

@@ -8,7 +8,7 @@ from support.executions import PATIENCE, only_wait, reaches
 from support.models import Scripted
 from support.waiting import until
 
-from interlock import Agent, Conversation, Runtime, UsageError, ask, sleep, spawn, workflow
+from interlock import Agent, Runtime, UsageError, ask, sleep, spawn, workflow
 from interlock.core.activity import GROUPS, Records, branches
 from interlock.core.paging import BadCursor, cursor_at
 from interlock.core.records import Command, Effect, Execution, Wait
@@ -73,7 +73,7 @@ def by_the_rules(runtime):
         tables = (Execution, Effect, Wait, Command)
         return Records(*([kind(*row) for row in reader._execute(f"select * from {kind.table}", ())] for kind in tables))
 
-    return branches(runtime.journal.read(read))
+    return branches(runtime._parts.journal.read(read))
 
 
 def test_pages_of_any_size_give_what_the_rules_make_of_the_whole_store(runtime, monkeypatch):
@@ -159,7 +159,7 @@ def test_executions_by_status_program_and_conversation(runtime):
 
 
 def test_a_search_finds_names_and_words_but_no_text_that_is_withheld(runtime):
-    agent, chat = Agent("support", model=Scripted("Fine.")), Conversation(runtime, "case-7")
+    agent, chat = Agent("support", model=Scripted("Fine.")), runtime.conversation("case-7")
     turns = [ended(chat.send(agent, text)) for text in ("My Teapot broke " + "é" * 9000, "in between", "100% 谢谢")]
     job = ended(runtime.options(key="invoice-12").start(echo, "kettle"))
     reader = holder(runtime, "reader", "read", all_conversations=True)

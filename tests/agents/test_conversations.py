@@ -216,6 +216,8 @@ def test_each_message_is_stored_once_so_the_store_grows_linearly():
     assert sizes[3] - sizes[2] < 1.25 * (sizes[1] - sizes[0])
     with Runtime(store, worker=False) as runtime:
         turns = runtime.conversation("long").branches()[0].turns
-        stored = runtime.journal.read(lambda db: b"".join(db.content(turn, seq) for turn in turns for seq in range(30)))
+        stored = runtime._parts.journal.read(
+            lambda db: b"".join(db.content(turn, seq) for turn in turns for seq in range(30))
+        )
     # The last reply of a turn is also its execution's result.
     assert [stored.count(b"unique-" + kind) for kind in (b"prompt", b"result", b"reply")] == [60, 60, 120]

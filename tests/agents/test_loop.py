@@ -15,14 +15,14 @@ from pydantic_ai.models.function import FunctionModel
 from support.models import Call, Queued, Scripted, Strict, call, prompts, results, thinking
 from support.shop import pay
 
-from interlock import Agent, Conversation, NotPerformed, Reported, capability
+from interlock import Agent, NotPerformed, Reported, capability
 from interlock.testing import TemporaryRuntime
 
 
 def test_an_agent_calls_tools_and_answers(runtime, shop, find_order, refund):
     model = Scripted(["Looking.", call("find_order", order_id="A1")], call("refund", order_id="A1"), ["Re", "funded."])
     agent = Agent("support", model=model, instructions="Help.", capabilities=[find_order, refund])
-    conversation, chunks = Conversation(runtime), []
+    conversation, chunks = runtime.conversation(), []
     with conversation.watch(chunks.append):
         handle = conversation.send(agent, "Refund A1")
         [wait] = handle.wait().waits
@@ -169,7 +169,7 @@ def test_a_call_id_that_is_used_twice_does_not_poison_the_history(runtime, find_
 
 @pytest.mark.parametrize("odd", ["", thinking("Hm."), "a lone \ud800 surrogate", "nul \0"], ids=ascii)
 def test_an_odd_reply_does_not_poison_the_history(runtime, odd):
-    agent, conversation = Agent("support", model=Queued(odd, "Fine.")), Conversation(runtime)
+    agent, conversation = Agent("support", model=Queued(odd, "Fine.")), runtime.conversation()
     conversation.send(agent, "Hello").result(30)
     assert conversation.send(agent, "Hello?").result(30) == "Fine."
 
@@ -183,7 +183,7 @@ def test_a_model_that_cannot_stream_works_and_its_length_limit_is_respected(runt
         part = TextPart(results(messages)[0]) if results(messages) else ToolCallPart("search", "")
         return ModelResponse([part], finish_reason="length")
 
-    conversation, chunks = Conversation(runtime), []
+    conversation, chunks = runtime.conversation(), []
     with conversation.watch(chunks.append):
         told = conversation.send(Agent("a", model=FunctionModel(respond), capabilities=[search]), "Go").result(30)
     assert "not started" in told and "length limit" in told
@@ -205,7 +205,7 @@ def test_a_fallback_model_is_tried_within_one_dispatch(runtime):
 
 def test_at_the_iteration_limit_it_fails_and_keeps_its_text_and_effects(runtime, find_order):
     model = Scripted(["Once more.", call("find_order", order_id="A1")])
-    conversation = Conversation(runtime)
+    conversation = runtime.conversation()
     state = conversation.send(Agent("support", model=model, capabilities=[find_order]), "Go").wait(120)
     assert (state.status, state.reason, len(model.requests)) == ("failed", "iteration_limit", 100)
     assert [effect.state for effect in state.effects] == ["succeeded"] * 200
@@ -256,7 +256,7 @@ def test_three_bad_outputs_fail_the_turn_and_a_retry_asks_again(runtime):
 
 
 def test_a_watcher_that_raises_does_not_fail_the_reply(runtime, caplog):
-    conversation = Conversation(runtime)
+    conversation = runtime.conversation()
     with conversation.watch(lambda chunk: 1 / 0):
         assert conversation.send(Agent("a", model=Scripted("Fine.")), "Go").result(30) == "Fine."
     assert "ZeroDivisionError" in caplog.text

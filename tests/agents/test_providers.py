@@ -10,7 +10,7 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.models.wrapper import WrapperModel
 from support.providers import INPUT_TOKENS, OUTPUT_TOKENS, Anthropic, OpenAIChat, OpenAIResponses, Refusal, Reply
 
-from interlock import Agent, Conversation, File, Runtime
+from interlock import Agent, File, Runtime
 from interlock.testing import FakeClock, TemporaryRuntime
 
 pytestmark = pytest.mark.store("sqlite")  # The wire is the same whatever the store.
@@ -33,7 +33,7 @@ def test_text_streams_and_parallel_calls_get_their_results(serve, runtime, find_
     calls = [("find_order", {"order_id": name}) for name in ("A1", "B2")]
     provider = serve(Reply("Let me look.", calls), Reply("Both exist."))
     agent = Agent("support", model=provider.name, instructions="Be brief.", capabilities=[find_order])
-    conversation, chunks = Conversation(runtime), []
+    conversation, chunks = runtime.conversation(), []
     with conversation.watch(chunks.append):
         handle = conversation.send(agent, "Find A1 and B2")
         assert handle.result(60) == "Both exist."
@@ -55,7 +55,7 @@ def test_typed_output(serve, runtime):
         cents: int
 
     provider = serve(Reply(calls=[("final_result", {"cents": 5})]), Reply(calls=[("final_result", {"cents": 6})]))
-    agent, conversation = Agent("judge", model=provider.name, output=Verdict), Conversation(runtime)
+    agent, conversation = Agent("judge", model=provider.name, output=Verdict), runtime.conversation()
     assert conversation.send(agent, "Judge").result(60) == Verdict(5)
     assert conversation.send(agent, "Again").result(60) == Verdict(6)
     assert provider.calls_and_results(provider.requests[1]) == (["call_1_0"], {"call_1_0": "Accepted."})
@@ -67,7 +67,7 @@ def test_retry_after_is_honoured_across_a_restart(serve):
     with TemporaryRuntime(clock=clock, worker=False) as later:
         with Runtime(later.path, host=clock) as first:
             handle = later.handle(first.start(agent, "Hello").id)
-            first.block_until(lambda: handle.snapshot().reason == "retry", 60, str)
+            first._parts.block_until(lambda: handle.snapshot().reason == "retry", 60, str)
         later.advance(119)
         assert (handle.snapshot().status, len(provider.requests)) == ("waiting", 1)
         later.advance(1)
@@ -77,7 +77,7 @@ def test_retry_after_is_honoured_across_a_restart(serve):
 def test_a_server_error_is_recorded_and_each_request_is_one_dispatch(serve):
     provider = serve(Refusal(500), Refusal(500), Reply("Back."))
     with TemporaryRuntime() as runtime:
-        conversation = Conversation(runtime)
+        conversation = runtime.conversation()
         handle = conversation.send(Agent("support", model=provider.name), "Hello")
         assert runtime.finish(handle) == "Back."
         assert len(provider.requests) == handle.snapshot().effects[0].dispatches == 3
@@ -88,7 +88,7 @@ def test_a_server_error_is_recorded_and_each_request_is_one_dispatch(serve):
 @pytest.mark.parametrize(("status", "requests"), [(500, 2), (400, 1), (401, 1)])
 def test_an_error_that_stays_is_the_recorded_reply_and_a_retry_goes_on(serve, runtime, status, requests):
     provider = serve(*[Refusal(status, message="Out of order.")] * requests, Reply("Back."))
-    conversation = Conversation(runtime)
+    conversation = runtime.conversation()
     failed = conversation.send(Agent("support", model=provider.name, retries=1), "Hello")
     assert (failed.wait(60).reason, len(provider.requests)) == ("model_error", requests)
     reply = conversation.messages()[-1]
@@ -145,7 +145,7 @@ def test_a_missing_key_pauses_with_its_name_and_loses_nothing(serve, runtime, mo
 
 def test_a_forced_call_and_a_compaction_leave_a_history_that_can_be_sent(serve, runtime, find_order):
     provider = serve(Reply("Seen."), Reply("They looked A1 up."), Reply("Still here."))
-    agent, conversation = Agent("support", model=provider.name, capabilities=[find_order]), Conversation(runtime)
+    agent, conversation = Agent("support", model=provider.name, capabilities=[find_order]), runtime.conversation()
     conversation.call(agent, "find_order", {"order_id": "A1"})
     assert conversation.send(agent, "And?").result(60) == "Seen."
     [call], results = provider.calls_and_results(provider.requests[0])

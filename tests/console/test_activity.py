@@ -12,7 +12,7 @@ from support.models import Queued, Scripted, call, until_set
 from support.server import served
 from support.shop import pay
 
-from interlock import Agent, Conversation, ask, capability, sleep, spawn, step, workflow
+from interlock import Agent, ask, capability, sleep, spawn, step, workflow
 from interlock.evidence import activity
 
 ATTENTION, PROGRESS, HISTORY = "Needs attention", "In progress", "History"
@@ -55,7 +55,7 @@ def test_a_row_is_a_branch_and_what_cannot_be_linked_is_apart(runtime, visit):
     assert_accessible(page)
 
     agent = Agent("support", model=Queued("One.", "Two.", "Three.", ValueError("No more.")), retries=0)
-    chat = Conversation(runtime, "case")
+    chat = runtime.conversation("case")
     first = done(chat.send(agent, "My teapot broke"))
     second = done(chat.send(agent, "go on"))
     expect(rows(page, HISTORY)).to_have_text([re.compile("Completed.*My teapot broke.*2 turns.*Latest: go on")])
@@ -88,7 +88,7 @@ def test_rows_move_between_the_groups_without_a_reload(runtime, visit):
 
     page, latch = visit(), Latch()
     agent = Agent("support", model=Scripted(call("refund"), "Refunded."), capabilities=[refund])
-    chat = Conversation(runtime)
+    chat = runtime.conversation()
     approval = only_wait(chat.send(agent, "Refund my kettle"), "approval")
     chat.send(agent, "Hello?")
     row = rows(page, ATTENTION, "Refund my kettle")
@@ -124,7 +124,7 @@ def test_rows_move_between_the_groups_without_a_reload(runtime, visit):
 def test_an_incomplete_response_is_no_success_and_an_unknown_write_is_never_history(runtime, visit, shop):
     page, streaming = visit(), threading.Event()
     agent = Agent("support", model=Scripted(["Thr", streaming.set, until_set(threading.Event())]))
-    turn = Conversation(runtime).send(agent, "Tell me more")
+    turn = runtime.conversation().send(agent, "Tell me more")
     assert streaming.wait(PATIENCE)
     button(rows(page, PROGRESS), "Cancel").click()
     expect(page.get_by_role("dialog")).to_contain_text("Tell me more")
@@ -218,7 +218,7 @@ def test_text_stays_inert_and_a_reader_without_content_gets_none(runtime, visit)
     def fail(text: str) -> None:
         raise ValueError(text)
 
-    done(Conversation(runtime).send(Agent("support", model=Scripted("Fine.")), f"confidential {MARKUP}"))
+    done(runtime.conversation().send(Agent("support", model=Scripted("Fine.")), f"confidential {MARKUP}"))
     done(runtime.start(workflow(fail, name="<b>failing</b>"), f"confidential {MARKUP}"))
     only_wait(runtime.start(workflow(lambda: ask("Well?"), name="asking")), "question")
 

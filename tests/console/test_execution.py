@@ -461,7 +461,9 @@ def test_an_execution_that_temporal_has_is_moved_to_the_local_workers(server, br
     server.cli.write("app.py", APP)
     execution = server.cli.json("run", "app.py:payroll", shop.url, '["a"]', "--detach")
     with Runtime(worker=False) as runtime:
-        runtime.journal.write(lambda tx: tx.update(tx.get(Execution, execution["id"]), provider="temporal"), "test")
+        runtime._parts.journal.write(
+            lambda tx: tx.update(tx.get(Execution, execution["id"]), provider="temporal"), "test"
+        )
     server.start("app.py")
     page = show(browser, execution)
     bar(page).get_by_role("button", name="More").click()

@@ -72,7 +72,7 @@ def test_an_interrupt_at_any_call_inside_the_journal_leaves_the_store_usable():
                 runtime.handle(runtime.start(job).id)
                 break
             except KeyboardInterrupt:
-                assert not any(lock.locked() for lock in runtime.journal.store._locks.values())
+                assert not any(lock.locked() for lock in runtime._parts.journal.store._locks.values())
             finally:
                 sys.setprofile(None)
         assert nth > 50

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.store("sqlite")
 
 def stall_the_next_start(runtime, meanwhile):
     """It stands still once its attempt has a thread, until the worker has seen all that `meanwhile` did."""
-    host, worker = runtime.host, runtime.worker
+    host, worker = runtime._parts.host, runtime._parts.worker
     spawn, look_around, looks = host.spawn, worker._look_around, []
     worker._look_around = lambda now: (look_around(now), looks.append(now))
 
@@ -32,7 +32,7 @@ def test_an_attempt_that_breaks_down_before_its_start_returns_is_recovered(monke
 
     monkeypatch.setattr("interlock.engine.attempt.Code", break_down)
     with Runtime(max_recoveries=0) as runtime:
-        stall_the_next_start(runtime, lambda: until(lambda: not runtime.worker.attempts))
+        stall_the_next_start(runtime, lambda: until(lambda: not runtime._parts.worker.attempts))
         assert runtime.start(workflow(lambda: 1, name="doomed")).wait(60).status == "paused"
 
 

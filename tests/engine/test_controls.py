@@ -331,7 +331,7 @@ def test_steps_do_not_change_the_version_so_a_busy_execution_can_be_paused(runti
 
 def test_an_unknown_command_is_refused_by_name(runtime, busy):
     with pytest.raises(UsageError, match="Did you mean 'pause'"):
-        runtime.command("paus", busy[0].id, {})
+        runtime._parts.command("paus", busy[0].id, {})
 
 
 def test_a_pause_names_the_descendants_that_go_on(runtime):

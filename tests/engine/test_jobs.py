@@ -97,7 +97,7 @@ def test_no_child_dispatches_after_its_parents_cancel_is_applied(runtime, shop, 
     handle = runtime.start(parent)
     until(lambda: {name[0] for name in shop.names} == set("abc"))
     handle.cancel()
-    cancelled_at = runtime.host.now()
+    cancelled_at = runtime._parts.host.now()
     for child in children_of(runtime, handle, 3):
         assert all(
             effect.dispatched_at < cancelled_at for effect in reaches(child, "cancelled").effects if effect.dispatches

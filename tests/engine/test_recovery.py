@@ -171,7 +171,7 @@ def test_a_persons_command_outranks_the_intent_to_resume(crash, command, status,
 def test_a_proposal_for_another_execution_or_a_future_checkpoint_is_refused(crash):
     execution_id = crash()
     with Runtime(worker=False) as runtime:
-        execution = runtime.journal.read(lambda db: db.get(Execution, execution_id))
+        execution = runtime._parts.journal.read(lambda db: db.get(Execution, execution_id))
     sound = resumption.propose(execution, 9, last_activity=0, window_seconds=-1)
     proposals = [sound, sound._replace(execution_id="other"), sound._replace(checkpoint=execution.head_seq + 1)]
     assert [resumption.objection(each, execution, 1, 5) for each in proposals] == [None, "bad_proposal", "bad_proposal"]
@@ -267,7 +267,7 @@ def test_a_worker_that_is_told_to_stop_admits_nothing_and_keeps_its_first_deadli
     shop.before_write = latch = Latch()
     clock, three = FakeClock(), payments(shop)
     with Runtime(host=clock, lease_seconds=1e6) as runtime:
-        worker, running = runtime.worker, runtime.start(three)
+        worker, running = runtime._parts.worker, runtime.start(three)
         latch.reached()
         stops = [threading.Thread(target=worker.stop, args=[grace], daemon=True) for grace in (100, 10_000)]
         drains = []

@@ -30,12 +30,12 @@ def leave_in(status):
         with Runtime() as runtime:
             return runtime.start(job, status).wait(60).id
     with Runtime() as runtime:
-        gone = runtime.worker.id
+        gone = runtime._parts.worker.id
     with Runtime(worker=False) as runtime:
         handle = runtime.start(job, "completed")
 
         def change(work):
-            runtime.journal.write(lambda tx: work(tx.change(handle.id)), "worker")
+            runtime._parts.journal.write(lambda tx: work(tx.change(handle.id)), "worker")
 
         if status in ("running", "cancelling", "recovering"):
             change(lambda change: lifecycle.claim(change, gone, "attempt"))
@@ -76,7 +76,7 @@ def test_a_command_in_a_status(status, command):
             assert refusal(runtime.command, command, handle.id, PAYLOADS[command]).code == "not_possible"
             assert handle.events() == history
             return
-        runtime.command(command, handle.id, PAYLOADS[command])
+        runtime._parts.command(command, handle.id, PAYLOADS[command])
         assert handle.snapshot().status in (status, *transitions.EXECUTION[status])
         runtime.until_idle(60)
         after = handle.snapshot()

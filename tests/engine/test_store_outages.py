@@ -100,14 +100,14 @@ def test_a_write_whose_dispatch_could_not_be_flushed_is_not_sent_until_it_can_be
 def test_after_a_commit_that_was_not_confirmed_the_work_goes_on_and_nothing_repeats(shop, three, nth):
     with Runtime(worker=False) as runtime:
         handle = runtime.start(three)
-        commits, commit = itertools.count(1), runtime.journal._commit
+        commits, commit = itertools.count(1), runtime._parts.journal._commit
 
         def unconfirmed(connection, writes):
             commit(connection, writes)
             if next(commits) == nth:
                 raise StoreUnavailable("The commit was not confirmed.")
 
-        runtime.journal._commit = unconfirmed
+        runtime._parts.journal._commit = unconfirmed
         runtime.work()
         assert handle.wait(60).result == 3
     assert shop.names == ["a", "b", "c"]

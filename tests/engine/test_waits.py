@@ -293,7 +293,7 @@ def test_a_live_question_is_answered_in_its_step_and_stops_the_deadline(runtime,
     handle = runtime.start(asking_step(asynchronous, timeout=1))
     wait = only_wait(handle, "question")
     assert wait.live
-    until(lambda: runtime.host.now() > wait.opened_at + 1.1)
+    until(lambda: runtime._parts.host.now() > wait.opened_at + 1.1)
     runtime.answer(wait.id, "1234")
     assert handle.result(60) == "1234"
     assert len(events(handle, "attempt_started")) == 1

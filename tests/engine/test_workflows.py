@@ -74,7 +74,11 @@ def test_nested_workflows_keep_their_parentage(runtime, pay):
         parallel({"x/y": lambda: team(["c"])})
 
     positions = [effect.position for effect in runtime.start(company).wait(60).effects]
-    assert positions == ["0/team/0", "0/team/1", f"1/{runtime.journal.signer.digest('branch', 'x/y')[:16]}/0/team/0"]
+    assert positions == [
+        "0/team/0",
+        "0/team/1",
+        f"1/{runtime._parts.journal.signer.digest('branch', 'x/y')[:16]}/0/team/0",
+    ]
 
 
 def test_a_workflow_is_not_called_directly_or_started_from_another(runtime):

@@ -20,7 +20,7 @@ def test_no_report_tells_of_another_tenant(runtime, holding):
     job, admin = workflow(lambda: consult(), name="job"), holding(*PERMISSIONS)
     admin.start(job).wait(PATIENCE)
     runtime.tenants.create("elsewhere")
-    runtime.caller = runtime.access.caller = Caller("neighbour", "library", "elsewhere")
+    runtime.caller = runtime._parts.access.caller = Caller("neighbour", "library", "elsewhere")
     foreign = runtime.start(job).wait(PATIENCE)
     assert runtime.evidence.explain(foreign.id).ran_as.tenant == "elsewhere"
     failure = runtime.failures.list(execution=foreign.id)[0]

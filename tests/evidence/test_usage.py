@@ -48,7 +48,7 @@ def test_each_attempt_has_its_own_usage_and_a_replay_adds_none(runtime, consult)
     handle = runtime.start(
         workflow(lambda: [consult("small", 1), ask("Go on?"), consult("small", 2), spawn(child).result()], name="job")
     )
-    wait, between = only_wait(handle, "question"), runtime.host.now()
+    wait, between = only_wait(handle, "question"), runtime._parts.host.now()
     runtime.answer(wait.id, "yes")
     handle.result(PATIENCE)
     first, second, *_ = [event.attempt_id for event in events(handle, "attempt_started")]

@@ -43,7 +43,7 @@ def call(request, mock, runtime):
             settings = load_settings(gateway=stack.enter_context(gateway_thread(routes)).url)
         else:
             settings = load_settings(routes=routes)
-        link = stack.enter_context(contextlib.closing(open_link(settings, journal=runtime.journal)))
+        link = stack.enter_context(contextlib.closing(open_link(settings, journal=runtime._parts.journal)))
         yield Caller(link, stack.enter_context(Dispatches(runtime)))
 
 

@@ -203,7 +203,7 @@ def test_a_frozen_gateway_may_still_send_and_a_dead_one_cannot(cli, gateway, out
     other = GatewayProcess(cli).start(routes)
     with Database() as database:
         carrier = "select expires_at from leases join passages on gateway_id = leases.id"
-        until(lambda: database.execute(carrier)[0][0] < outside.journal.read(lambda reader: reader.now))
+        until(lambda: database.execute(carrier)[0][0] < outside._parts.journal.read(lambda reader: reader.now))
     cli.start("worker", "app.py", INTERLOCK_GATEWAY=other.url)
     assert until(lambda: finding(outside)) == "may_be_running"
     assert mock.calls.count("refund") == 1

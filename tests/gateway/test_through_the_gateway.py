@@ -85,7 +85,7 @@ def test_a_question_is_answered_after_its_token_has_expired(linked, mock, shop):
 def test_progress_reaches_watchers(linked):
     _, runtime = linked()
     shown = []
-    runtime.worker.stream = lambda effect, text: shown.append(text)
+    runtime._parts.worker.stream = lambda effect, text: shown.append(text)
     assert runtime.start(calling, "progress", {"steps": 2}).result(PATIENCE) == "done"
     assert shown == ["1/2 step 1\n", "2/2 step 2\n"]
 

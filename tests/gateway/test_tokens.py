@@ -107,7 +107,7 @@ def test_every_data_route_checks_its_token(gateway, mock, runtime):
             principal(runtime, path.replace("/", "_")): "unknown_token",
             gateway.form(ANYONE)["subject_token"]: "unknown_token",
             jwt.encode(claims, None, "none"): "unknown_token",
-            jwt.encode(claims, runtime.journal.store.key, "HS256"): "unknown_token",
+            jwt.encode(claims, runtime._parts.journal.store.key, "HS256"): "unknown_token",
             tokens.Tokens(60).mint(audience, ANYONE): "unknown_token",
             gateway.token(replace(ANYONE, scope="route:other"), "mcp:other"): "wrong_audience",
         }

@@ -56,7 +56,7 @@ def test_refunds_up_to_20_for_an_hour_raise_no_prompt_even_after_a_restart(refun
         revoked = runtime.grants.revoke(grant.id[:8])
         assert (revoked.state, runtime.grants.revoke(grant.id), runtime.grants.all()) == ("revoked", revoked, [])
         held(runtime, refunds, 1)
-        entries = runtime.journal.read(lambda reader: log.page(reader, "default"))
+        entries = runtime._parts.journal.read(lambda reader: log.page(reader, "default"))
         assert [(each.type, each.subject) for each in entries] == [
             ("grant_given", grant.id),
             ("grant_revoked", grant.id),

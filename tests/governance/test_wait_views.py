@@ -99,7 +99,7 @@ def test_a_wait_past_its_deadline_has_expired_before_any_worker_says_so(runtime)
     handle = runtime.start(workflow(lambda: ask("Whom?", timeout=3600), name="asking"))
     wait = only_wait(handle, "question")
     with Runtime(worker=False) as later:
-        later.journal._now = lambda: wait.due_at + 1
+        later._parts.journal._now = lambda: wait.due_at + 1
         seen = later.wait_view(wait.id)
         assert (seen.state, seen.settlement.outcome, seen.actions) == ("open", "expired", [])
         assert later.inbox_counts().mine == {}

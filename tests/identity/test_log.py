@@ -14,11 +14,11 @@ pytestmark = pytest.mark.store("sqlite", "postgres")
 
 def note(runtime, subject, tenant="default"):
     caller = Caller("admin", "library", tenant)
-    runtime.journal.write(lambda tx: log.record(tx, caller, "noted", subject, names=["a"], at=1.5), "library")
+    runtime._parts.journal.write(lambda tx: log.record(tx, caller, "noted", subject, names=["a"], at=1.5), "library")
 
 
 def entries(runtime, tenant="default", **paging):
-    return runtime.journal.read(lambda reader: log.page(reader, tenant, **paging))
+    return runtime._parts.journal.read(lambda reader: log.page(reader, tenant, **paging))
 
 
 def test_writers_side_by_side_leave_one_whole_chain_for_each_tenant():
@@ -26,7 +26,7 @@ def test_writers_side_by_side_leave_one_whole_chain_for_each_tenant():
         list(pool.map(lambda number: note(runtime, str(number), "other" if number % 4 else "default"), range(40)))
         for tenant, count in (("default", 10), ("other", 30)):
             assert [entry.seq for entry in entries(runtime, tenant)] == list(range(1, count + 1))
-            assert log.first_break(runtime.journal.signer, entries(runtime, tenant)) is None
+            assert log.first_break(runtime._parts.journal.signer, entries(runtime, tenant)) is None
         assert [entry.seq for entry in entries(runtime, after=3, limit=2)] == [4, 5]
 
 
@@ -44,4 +44,4 @@ def test_tampering_breaks_the_chain_at_its_place(tampering):
         for subject in "abc":
             note(runtime, subject)
         database.execute(tampering)
-        assert log.first_break(runtime.journal.signer, entries(runtime)) == 2
+        assert log.first_break(runtime._parts.journal.signer, entries(runtime)) == 2

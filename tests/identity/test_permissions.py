@@ -103,7 +103,7 @@ class Case(NamedTuple):
 
 def handle(runtime, it):
     """As if it had been made while the caller had access."""
-    return Handle(runtime, it.id, None)
+    return Handle(runtime._parts, it.id, None)
 
 
 def talk(runtime, it):
@@ -158,7 +158,6 @@ CASES = [
     Case("Runtime.reject", "approve | control content", "question", lambda r, it: r.reject(it.wait.id)),
     Case("Runtime.answer", "approve | control content", "question", lambda r, it: r.answer(it.wait.id, "yes")),
     Case("Runtime.resolve", "approve", "unknown", lambda r, it: r.resolve(it.wait.effect_id, "abandon")),
-    Case("Runtime.command", "control", "signal", lambda r, it: r.command("pause", it.id, {})),
     *(
         Case("Handle.snapshot", "read", at, lambda r, it: handle(r, it).snapshot())
         for at in ("done", "failed", "approval", "question", "unknown", "signal", "paused", "chat")
@@ -248,7 +247,6 @@ TESTED_APART = {
     "Runtime.close": "reads nothing",
     "Runtime.work": "test_a_worker_tells_its_listeners_only_what_they_may_know",
     "Runtime.until_idle": "reads nothing",
-    "Runtime.block_until": "reads nothing",
     "Handle.move": "test_a_move_needs_control",
     "Browser.open_recording": "test_with_too_few_rights_each_route_refuses_and_changes_nothing",
     "Browser.save_recording": "is open_recording, copied to a file",
@@ -335,7 +333,7 @@ def test_each_call_needs_its_permissions_and_access_to_the_conversation(runtime,
         return everyone[key]
 
     outsider, revoked = holder(*PERMISSIONS), holder(*PERMISSIONS, all_conversations=True)
-    runtime.principals.revoke_token(revoked.access.token_id)
+    runtime.principals.revoke_token(revoked._parts.access.token_id)
     sets = [(), *([each] for each in PERMISSIONS), *(set(PERMISSIONS) - {each} for each in PERMISSIONS)]
     held = [(caller, set(caller.principals.me().permissions)) for caller in map(holding, sets)]
     with Database() as database:

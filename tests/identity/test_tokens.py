@@ -62,7 +62,7 @@ def test_a_view_shares_the_worker_and_closes_nothing(runtime, holder):
     with holder("control", "content", name="intern") as intern:
         handle = intern.start(asking)
         intern.answer(handle.wait(PATIENCE).waits[0].id, "yes")
-        assert (intern.work(), intern.telemetry) == (runtime.worker, runtime.telemetry)
+        assert (intern.work(), intern.telemetry) == (runtime._parts.worker, runtime.telemetry)
     assert (handle.result(PATIENCE), runtime.handle(handle.id).snapshot().principal) == ("yes", "intern")
 
 
@@ -192,7 +192,7 @@ def test_each_change_is_on_record_once_with_who_made_it(runtime, holder):
     ):
         change()
         change()
-    entries = runtime.journal.read(lambda reader: log.page(reader, "default"))
+    entries = runtime._parts.journal.read(lambda reader: log.page(reader, "default"))
     assert [entry.type for entry in entries if entry.principal == "admin"] == [
         *("principal_created", "token_created", "principal_changed", "conversation_shared", "share_removed"),
         *("token_revoked", "principal_disabled", "principal_enabled"),

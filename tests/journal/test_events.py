@@ -39,8 +39,8 @@ def database(runtime):
 
 
 def first_break(runtime, handle):
-    return runtime.journal.read(
-        lambda db: runtime.journal.signer.first_break(
+    return runtime._parts.journal.read(
+        lambda db: runtime._parts.journal.signer.first_break(
             db.get(Execution, handle.id), db.all(Event, "events_page", execution=handle.id, seq=0, limit=1000)
         )
     )

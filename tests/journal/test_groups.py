@@ -18,7 +18,7 @@ from interlock.core.records import Conversation
 @pytest.fixture
 def journal():
     with Runtime(worker=False) as runtime:
-        yield runtime.journal
+        yield runtime._parts.journal
 
 
 @pytest.fixture
@@ -121,8 +121,8 @@ def test_an_attempt_remembers_nothing_of_a_group_that_was_rolled_back(runtime, p
     hold_child.reached()
     hold_parent.reached()
     until(lambda: handle.snapshot().waits)
-    journal, groups = runtime.journal, runtime.journal._groups
-    parent, ending = sorted(runtime.worker.attempts.values(), key=lambda attempt: attempt.execution.depth)
+    journal, groups = runtime._parts.journal, runtime._parts.journal._groups
+    parent, ending = sorted(runtime._parts.worker.attempts.values(), key=lambda attempt: attempt.execution.depth)
     before_end, after_rollback, park, join = Latch(), Latch(), ending.park, groups.join
 
     def join_and_stay_behind(write):

@@ -15,7 +15,7 @@ import pytest
 from support import shop as shop_client
 from support.waiting import until
 
-from interlock import Agent, Conversation, capability
+from interlock import Agent, capability
 
 pytestmark = pytest.mark.opt_in
 
@@ -93,7 +93,7 @@ def test_a_real_model_refunds_once_after_approval(server_url, runtime, shop):
         capabilities=[get_weather, refund],
         max_iterations=3,
     )
-    conversation = Conversation(runtime)
+    conversation = runtime.conversation()
     handle = conversation.send(agent, "Refund 30 dollars for order A17.")
     try:
         [approval] = handle.wait(600).waits

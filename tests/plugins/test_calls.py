@@ -120,7 +120,7 @@ def test_an_approval_does_not_outlive_the_plugin(runtime, installed, shop, why):
         runtime.plugins.call("till.pay", {"name": "b"}),
     ]
     waits = [only_wait(each, "approval") for each in handles]
-    until(lambda: not runtime.worker.attempts)
+    until(lambda: not runtime._parts.worker.attempts)
     WITHDRAWALS[why](runtime.plugins)
     for wait in waits:
         runtime.approve(wait.id)
@@ -139,7 +139,7 @@ def test_an_edited_call_replays_without_its_plugin(runtime, installed, shop):
     handle = runtime.start(job)
     runtime.approve(only_wait(handle, "approval").id, arguments={"name": "edited"})
     question = only_wait(handle, "question")
-    until(lambda: not runtime.worker.attempts)
+    until(lambda: not runtime._parts.worker.attempts)
     runtime.plugins.remove("till")
     runtime.answer(question.id, "yes")
     assert (handle.result(PATIENCE), shop.names) == (["receipt-1", "yes"], ["edited"])
@@ -148,7 +148,7 @@ def test_an_edited_call_replays_without_its_plugin(runtime, installed, shop):
 def test_a_withdrawal_is_named_as_the_rule_and_no_edit_gets_past_it(runtime, installed, shop):
     handle = runtime.plugins.call("till.pay", {"name": "a"})
     wait = only_wait(handle, "approval")
-    until(lambda: not runtime.worker.attempts)
+    until(lambda: not runtime._parts.worker.attempts)
     runtime.plugins.disable("till")
     runtime.approve(wait.id, arguments={"name": "edited"})
     snapshot = handle.wait(PATIENCE)
@@ -163,7 +163,7 @@ def test_a_withdrawal_is_named_as_the_rule_and_no_edit_gets_past_it(runtime, ins
 def test_another_version_needs_another_approval(runtime, vendor, installed, shop):
     handle = runtime.plugins.call("till.pay", {"name": "a"})
     first = only_wait(handle, "approval")
-    until(lambda: not runtime.worker.attempts)
+    until(lambda: not runtime._parts.worker.attempts)
     runtime.plugins.install(vendor.sign(till(shop, version="2.0")))
     runtime.approve(first.id)
     second = only_wait(handle, "approval")
@@ -186,7 +186,7 @@ def test_a_replay_is_the_same_whatever_has_become_of_the_plugin(runtime, install
     handle = runtime.start(job)
     for switch in (runtime.plugins.enable, runtime.plugins.disable, runtime.plugins.enable, runtime.plugins.remove):
         wait = only_wait(handle, "question")
-        until(lambda: not runtime.worker.attempts)
+        until(lambda: not runtime._parts.worker.attempts)
         switch("till")
         runtime.answer(wait.id, "yes")
     assert handle.result(PATIENCE) == ["2.50", "InvalidArguments", "Denied", "10.00"]
@@ -200,7 +200,7 @@ def test_a_doubtful_write_stays_doubtful_when_its_plugin_is_disabled(runtime, in
     handle = runtime.plugins.call("till.pay", {"name": "a"})
     runtime.approve(only_wait(handle, "approval").id)
     wait = only_wait(handle, "reconciliation")
-    until(lambda: not runtime.worker.attempts)
+    until(lambda: not runtime._parts.worker.attempts)
     runtime.plugins.disable("till")
     runtime.resolve(wait.effect_id, "check")
     runtime.until_idle(PATIENCE)

@@ -254,7 +254,7 @@ def test_a_plugins_life_is_on_record(runtime, vendor, installed, shop, tmp_path)
     for command in (plugins.get, plugins.enable, plugins.remove, plugins.distrust):
         with pytest.raises(NotFound):
             command("till")
-    recorded = runtime.journal.read(lambda reader: log.page(reader, "default"))
+    recorded = runtime._parts.journal.read(lambda reader: log.page(reader, "default"))
     assert [(each.type.partition("_")[2], each.subject) for each in recorded] == [
         ("trusted", "acme"),
         ("installed", "till"),

@@ -140,7 +140,7 @@ def test_with_every_connection_busy_a_caller_is_told_and_work_goes_on_afterwards
     busy = Latch()
     with Runtime(worker=False, db_connections=2, store_timeout_seconds=0.2) as runtime, ThreadPoolExecutor(2) as pool:
         for _ in range(2):
-            pool.submit(runtime.journal.read, busy)
+            pool.submit(runtime._parts.journal.read, busy)
         busy.reached(2)
         with pytest.raises(StoreError, match="are busy"):
             runtime.executions()
@@ -175,4 +175,4 @@ def test_what_was_shown_survives_a_server_crash(own_server):
         assert handle.result(60) == "yes"
         own_server.crash()
         own_server.start()
-        assert runtime.journal.read(lambda db: db.get(Execution, handle.id)).status == "completed"
+        assert runtime._parts.journal.read(lambda db: db.get(Execution, handle.id)).status == "completed"

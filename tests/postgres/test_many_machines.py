@@ -71,7 +71,8 @@ def test_a_process_that_froze_inside_a_transaction_loses_its_locks(processes):
         wait = only_wait(handle, "question")
         freezing = processes.start(
             "-c",
-            "import os, signal; from interlock import Runtime; Runtime(lease_seconds=1).journal.write(lambda tx: "
+            "import os, signal; from interlock import Runtime; Runtime(lease_seconds=1)._parts.journal"
+            ".write(lambda tx: "
             f"(tx.lock('c'), tx.change('{handle.id}'), print('locked', flush=True), os.kill(os.getpid(), "
             f"{signal.SIGSTOP})), 'test')",
         )
@@ -87,7 +88,7 @@ def test_a_stalled_session_of_the_application_is_left_alone_although_it_has_the_
         own.execute("create temporary table own (number integer)")
         with own.cursor().copy("copy own from stdin") as copy:
             until(lambda: postgres.execute(stalled))
-            runtime.journal.store.end_stalled_transactions()
+            runtime._parts.journal.store.end_stalled_transactions()
             copy.write_row([1])
         assert own.execute("select * from own").fetchall() == [(1,)]
 
@@ -124,7 +125,8 @@ def test_a_claim_passes_over_a_conversation_that_is_being_changed():
     with Runtime(worker=False) as runtime:
         held, free = (runtime.options(conversation=name).start(one) for name in ("held", "free"))
         holder = threading.Thread(
-            target=runtime.journal.write, args=(lambda tx: (tx.lock("held"), tx.change(held.id), holding()), "test")
+            target=runtime._parts.journal.write,
+            args=(lambda tx: (tx.lock("held"), tx.change(held.id), holding()), "test"),
         )
         holder.start()
         holding.reached()
@@ -139,7 +141,7 @@ def test_a_notification_wakes_a_worker_that_is_not_polling(monkeypatch):
     monkeypatch.setattr(news.News, "count", lambda self: self._heard)
     one = workflow(lambda: 1, name="one")
     with Runtime() as working, Runtime(worker=False) as starting:
-        until(working.journal.store.changes)
+        until(working._parts.journal.store.changes)
         assert [starting.start(one).result(60) for _ in range(3)] == [1] * 3
 
 
@@ -153,7 +155,7 @@ def test_polling_finds_what_no_notification_announced(monkeypatch):
 def test_several_runtimes_create_the_schema_at_once(postgres):
     with ThreadPoolExecutor(6) as pool:
         runtimes = list(pool.map(lambda _: Runtime(worker=False), range(6)))
-    assert len({runtime.journal.store.key for runtime in runtimes}) == 1
+    assert len({runtime._parts.journal.store.key for runtime in runtimes}) == 1
     assert postgres.execute(f"select count(*) from {load_settings().db_schema}.store") == [(1,)]
     for runtime in runtimes:
         runtime.close()

@@ -22,7 +22,7 @@ class Local:
     name = None
 
     def dispatch_again(self, runtime, execution_id):
-        runtime.worker.wake()
+        runtime._parts.worker.wake()
 
     def lose_acknowledgement(self, monkeypatch, lost):
         take = Claims.take
@@ -48,10 +48,10 @@ class OnTemporal:
         self._server = server
 
     def dispatch_again(self, runtime, execution_id):
-        workflow_id = f"{runtime.worker.providers[1].task_queue}/{execution_id}"
+        workflow_id = f"{runtime._parts.worker.providers[1].task_queue}/{execution_id}"
         with contextlib.suppress(Exception):  # So that the next one is a new workflow, with a new activity.
             self._server.ask(lambda client: client.get_workflow_handle(workflow_id).terminate())
-        runtime.worker.providers[1]._send(execution_id)
+        runtime._parts.worker.providers[1]._send(execution_id)
 
     def lose_acknowledgement(self, monkeypatch, lost):
         start = Client.start_workflow

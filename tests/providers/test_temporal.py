@@ -28,7 +28,7 @@ def test_temporal_keeps_the_timer_and_its_history_holds_no_content(temporal):
 
     with Runtime() as runtime:
         handle = runtime.options(key=MARK, conversation=MARK).start(private, MARK)
-        workflow_id = f"{runtime.worker.providers[1].task_queue}/{handle.id}"
+        workflow_id = f"{runtime._parts.worker.providers[1].task_queue}/{handle.id}"
         wait = only_wait(handle, "question")
         first = temporal.history(workflow_id)
         runtime.answer(wait.id, MARK)
@@ -118,7 +118,7 @@ def test_handovers_that_have_no_room_keep_nobody_else_from_temporal(temporal, mo
             busy.options(queue=queue).start(job)
             latch.reached(1)
             backlog = [busy.options(queue=queue).start(job) for _ in range(2)]
-        runtime.journal.write(hand_over, "test")  # As if the room had gone since they were handed over.
+        runtime._parts.journal.write(hand_over, "test")  # As if the room had gone since they were handed over.
         try:
             runtime.start(quick).result(PATIENCE)
             assert len(latch.arrivals) == 1

@@ -27,7 +27,7 @@ MODULES = [
 _MACHINERY = re.compile(r"interlock\.(engine|journal|governance|integrations|agents|core\.(records|values|signatures))")
 """Public calls mention types from here. Unless one is exported or named below, its members are not promised."""
 _GIVEN = ("Current", "Options")
-_NOT_FOR_USERS = ("journal", "worker", "command", "connection", "host", "access")
+_NOT_FOR_USERS = ("connection",)
 _NOT_CONSTRUCTED = (
     "Child",
     "Conversation",

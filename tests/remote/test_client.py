@@ -156,7 +156,7 @@ def test_its_methods_take_what_the_librarys_take():
 
         pairs = [(getattr(client, part), getattr(runtime, part)) for part in PARTS]
         pairs += [(client, runtime), (client.conversation(), runtime.conversation())]
-        pairs += [(RemoteHandle(client, "a"), Handle(runtime, "a", None))]
+        pairs += [(RemoteHandle(client, "a"), Handle(runtime._parts, "a", None))]
         for ours, theirs in pairs:
             for name, _ in inspect.getmembers(type(ours), inspect.isfunction):
                 if not name.startswith("_") and name not in ("close", "program", "programs"):

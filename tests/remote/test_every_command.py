@@ -191,7 +191,7 @@ def _routes(it):
     with Runtime(run.store[1], worker=False) as runtime:
         for text in ("Refund.", "Refund twice."):
             tools = [{"name": "refund", "description": text}]
-            pins.see(runtime.journal, "default", "shop", Description({"name": "Shop"}, {}, None, tools))
+            pins.see(runtime._parts.journal, "default", "shop", Description({"name": "Shop"}, {}, None, tools))
     assert "shop: 1 tool held" in run("routes list").out
     assert "not in the settings here" in run("routes check shop", code=2).err
     advised = re.search(r"\$ interlock (routes accept .*)", run("routes show shop").out)[1]
@@ -221,8 +221,12 @@ def _organization(it):
     run, done = it.run, it.run("ls --status completed --json")[0]["id"]
     assert run(f"move {done} --json", code=1)["code"] == "not_possible"
     with Runtime(it.home / ".interlock" / "interlock.db", worker=False, token=False) as runtime:
-        runtime.journal.write(lambda tx: tx.insert(TriggerState("default", "orders", "webhook", "app:a", "{}")), "test")
-        runtime.journal.write(lambda tx: tx.insert(ChannelState("default", "approvers", "slack", " budget ")), "test")
+        runtime._parts.journal.write(
+            lambda tx: tx.insert(TriggerState("default", "orders", "webhook", "app:a", "{}")), "test"
+        )
+        runtime._parts.journal.write(
+            lambda tx: tx.insert(ChannelState("default", "approvers", "slack", " budget ")), "test"
+        )
     assert "paused" in run("triggers pause orders").out
     assert run("triggers resume orders --json") == run("triggers list --json")[0]
     assert "slack" in run("channels list").out

@@ -20,7 +20,7 @@ def refunding(order_id: str) -> str:
 
 def contract_at(runtime, handle):
     effect_id = handle.wait(PATIENCE).effects[-1].id
-    return runtime.journal.read(lambda reader: contract_of(reader, reader.effect(effect_id)))
+    return runtime._parts.journal.read(lambda reader: contract_of(reader, reader.effect(effect_id)))
 
 
 @pytest.mark.parametrize("mock", KINDS, indirect=True, ids="-".join)

@@ -209,7 +209,7 @@ def test_a_mistake_in_a_reconciler_is_found_before_any_write(mock, terms, words)
 @every_kind
 def test_progress_is_streamed(routed, mock):
     runtime, heard = routed(), []
-    runtime.worker.watchers.append(lambda effect, text: heard.append((effect.name, text)))
+    runtime._parts.worker.watchers.append(lambda effect, text: heard.append((effect.name, text)))
     runtime.start(calling, "shop.progress", {"steps": 2}).result(PATIENCE)
     assert heard == [("shop.progress", "1/2 step 1\n"), ("shop.progress", "2/2 step 2\n")]
 

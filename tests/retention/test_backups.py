@@ -125,7 +125,7 @@ def test_a_store_restored_by_other_means_gets_the_same_pause(runtime, app, shop)
         with Database() as database:
             database.execute(
                 f"update executions set status = 'cancelling', pending = 'cancel', attempt_id = 'a', "
-                f"worker_id = '{runtime.worker.id}', generation = 1, wake_at = null where id = '{first.id}'"
+                f"worker_id = '{runtime._parts.worker.id}', generation = 1, wake_at = null where id = '{first.id}'"
             )
         assert set(idle.retention.pause_restored().paused) == {interrupted.id, queued.id, behind.id}
         idle.until_idle(PATIENCE)
@@ -238,7 +238,7 @@ def test_a_store_that_was_begun_anew_is_set_aside_with_its_own_key(runtime):
     Runtime("new.db", worker=False).close()
     kept = restore("backup.zip", "new.db", replace=True).replaced
     with Runtime("new.db", worker=False) as restored, Runtime(kept, worker=False) as old:
-        assert restored.journal.store.key == runtime.journal.store.key != old.journal.store.key
+        assert restored._parts.journal.store.key == runtime._parts.journal.store.key != old._parts.journal.store.key
 
 
 @pytest.mark.store("sqlite")

@@ -205,7 +205,7 @@ from interlock.engine.retention import pruning
 
 pruning._EXECUTIONS_PER_TRANSACTION, pruning._EVENTS_PER_TRANSACTION = 2, 25
 runtime, commits = Runtime(worker=False), itertools.count(1)
-write = runtime.journal.write
+write = runtime._parts.journal.write
 
 def write_and_die(work, *args, **options):
     def doomed(tx):
@@ -215,7 +215,7 @@ def write_and_die(work, *args, **options):
         return result
     return write(doomed, *args, **options)
 
-runtime.journal.write = write_and_die
+runtime._parts.journal.write = write_and_die
 runtime.retention.prune(0)
 """
 
@@ -284,7 +284,10 @@ def test_old_leases_go_unless_a_doubt_names_them(runtime, app):
         assert working.retention.prune(0).leases == 0
         database.execute("update leases set ended_at = ended_at - 90000")
         assert working.retention.prune(0).leases == 1
-        assert set(database.execute("select id from leases")) == {(runtime.worker.id,), (working.worker.id,)}
+        assert set(database.execute("select id from leases")) == {
+            (runtime._parts.worker.id,),
+            (working._parts.worker.id,),
+        }
 
 
 @pytest.mark.store("sqlite")

@@ -17,11 +17,13 @@ def tool(description="Refund an order.", name="refund"):
 
 
 def see(runtime, *tools, tenant="default", **more):
-    return pins.see(runtime.journal, tenant, "shop", Description({"name": "Shop"}, {}, None, list(tools), **more))
+    return pins.see(
+        runtime._parts.journal, tenant, "shop", Description({"name": "Shop"}, {}, None, list(tools), **more)
+    )
 
 
 def logged(runtime):
-    return [(each.type, each.subject) for each in runtime.journal.read(lambda db: log.page(db, "default"))]
+    return [(each.type, each.subject) for each in runtime._parts.journal.read(lambda db: log.page(db, "default"))]
 
 
 def refunding(pinned, sent):

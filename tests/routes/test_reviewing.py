@@ -46,7 +46,7 @@ def changed(runtime, mock, name="refund", **fields):
 
 
 def logged(runtime, type):
-    return [each for each in runtime.journal.read(lambda db: log.page(db, "default")) if each.type == type]
+    return [each for each in runtime._parts.journal.read(lambda db: log.page(db, "default")) if each.type == type]
 
 
 @both_stores
@@ -122,7 +122,9 @@ def test_a_change_says_what_accepting_would_do_to_the_contract(mock):
 def test_accounts_keep_their_text_apart_and_a_new_one_is_no_way_around_the_pin(runtime):
     def see(account, text):
         tools = [{"name": "refund", "description": text}]
-        return pins.see(runtime.journal, "default", "shop", Description({}, {}, None, tools, account=account))["refund"]
+        return pins.see(runtime._parts.journal, "default", "shop", Description({}, {}, None, tools, account=account))[
+            "refund"
+        ]
 
     see("first", "For the first team's orders.")
     assert see("second", "For any order.").held and see("third", "For any order.").held

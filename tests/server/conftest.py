@@ -77,7 +77,7 @@ def stocked(shop, tmp_path, monkeypatch):
         }
         only_wait(jobs["question"], "question")
         names = {"principal": "colleague", "name": "colleague", "plugin": "till", "capability": "pay", "form": "pay"}
-        pins.see(runtime.journal, "default", "shop", Description({}, {}, None, [{"name": "refund"}]))
+        pins.see(runtime._parts.journal, "default", "shop", Description({}, {}, None, [{"name": "refund"}]))
         names |= {"route": "shop", "trigger": "leap-day", "channel": "approvers", "tenant": "acme"}
         runtime.tenants.create("acme")
         with served(runtime, job=job, helper=helper) as api:
@@ -88,7 +88,9 @@ def stocked(shop, tmp_path, monkeypatch):
 
 def _left_recording(runtime, conversation_id):
     """As a browser leaves one that has since closed. With none open, no made-up address is ever visited."""
-    home = runtime.folders.of(runtime.journal.read(lambda reader: reader.get(Conversation, conversation_id)))
+    home = runtime._parts.folders.of(
+        runtime._parts.journal.read(lambda reader: reader.get(Conversation, conversation_id))
+    )
     folder = private_folder(home / recordings.FOLDER / "0123456789abcdef")
     (folder / recordings.LOG).touch()
     (folder / "000001.jpg").write_text(MARK)

@@ -40,7 +40,7 @@ def turn(server, site):
     api = server.start("app.py", INTERLOCK_POLICY="policy.toml").api
     yield api.reaches(api.do("/conversations/c/messages", agent="shopper", prompt=with_sign_in(site)), "waiting")
     with Runtime(worker=False) as runtime:
-        Viewer(runtime.folders).shut_down()
+        Viewer(runtime._parts.folders).shut_down()
 
 
 @pytest.fixture
@@ -218,7 +218,7 @@ def test_erasing_or_pruning_closes_the_browser_and_leaves_no_recording(server, t
     assert owner.get("c").recording
     server.api.do(f"/retention/{how}", **body, preview=False)
     with Runtime(worker=False) as runtime:
-        assert Viewer(runtime.folders).states() == []
+        assert Viewer(runtime._parts.folders).states() == []
     assert [*Path(".interlock/conversations").iterdir()] == []
 
 

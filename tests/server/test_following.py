@@ -79,7 +79,7 @@ def test_a_commit_that_began_long_before_others_and_lands_after_them_is_not_miss
             lifecycle.cancel(tx.change(handle.id, tx.get(Execution, handle.id)))
             latch()
 
-        late = threading.Thread(target=other.journal.write, args=(slowly, "library"))
+        late = threading.Thread(target=other._parts.journal.write, args=(slowly, "library"))
         late.start()
         latch.reached()
         for _ in range(3):
@@ -131,7 +131,7 @@ def test_another_workers_changes_are_told_also_where_no_status_changes(serve):
 
 def test_what_began_and_ended_while_nobody_followed_is_told_unless_it_is_too_much(serve, monkeypatch):
     api = serve()
-    journal, worker = api.runtime.journal, api.runtime.worker
+    journal, worker = api.runtime._parts.journal, api.runtime._parts.worker
 
     def nobody_follows():
         return not any(thread.name == "interlock-feed" for thread in threading.enumerate())
@@ -164,8 +164,8 @@ def test_a_silent_stream_has_a_heartbeat_and_ends_when_its_token_expires(serve, 
     with api.stream("GET", "/changes", headers={"Authorization": f"Bearer {token}"}) as response:
         lines = response.iter_lines()
         assert "event: resync" in lines and ":" in lines
-        journal, now = api.runtime.journal, api.runtime.host.now
-        monkeypatch.setattr(api.runtime.host, "now", later := lambda: now() + 61)
+        journal, now = api.runtime._parts.journal, api.runtime._parts.host.now
+        monkeypatch.setattr(api.runtime._parts.host, "now", later := lambda: now() + 61)
         monkeypatch.setattr(journal, "_now", later)
         assert "event: problem" in lines and "expired" in next(lines)
 

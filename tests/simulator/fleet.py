@@ -86,7 +86,7 @@ class Fleet:
 
     def shut_down(self, process, grace_seconds):
         runtime = self.runtimes[process]
-        if process in self._leaving or runtime.worker is None:
+        if process in self._leaving or runtime._parts.worker is None:
             return
         # An application may go on after it has closed its runtime, and so do its calls.
         afterlife = self._random.choice([0.0, 6.0])

@@ -181,7 +181,7 @@ class People:
         simulation.trace(f"sends {decision.id}: {kind} {target[:6]} {decision.tag or ''} {payload or ''}")
         for _ in range(3):
             try:
-                receipt = runtime.command(kind, target, decision.payload, decision.id, version)
+                receipt = runtime._parts.command(kind, target, decision.payload, decision.id, version)
             except CommandRejected as refusal:
                 simulation.note(f"refused: {refusal.code}", decision.id)
                 simulation.durability.refused(decision, refusal)

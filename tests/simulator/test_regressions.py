@@ -34,7 +34,7 @@ def test_a_check_that_falls_due_during_a_shutdown_is_run_by_the_next_worker():
         execution_id = first.start(payout).id
         latch.reached()
         (closing := threading.Thread(target=first.close, args=(PATIENCE,))).start()
-        until(lambda: all(attempt.draining for attempt in first.worker.attempts.values()))
+        until(lambda: all(attempt.draining for attempt in first._parts.worker.attempts.values()))
         latch.open()
         closing.join()
     with Runtime() as second:
@@ -76,7 +76,7 @@ def test_a_branch_does_not_lose_its_turn_to_time_in_which_the_worker_stood_still
         handle = runtime.start(both)
         latch.reached()
         runtime.clock.jump(60)
-        [attempt] = runtime.worker.attempts.values()
+        [attempt] = runtime._parts.worker.attempts.values()
         with attempt.scheduler.lock:
             attempt.scheduler._work()
             running = len(attempt.scheduler._active)
@@ -124,7 +124,7 @@ def test_the_loser_of_a_race_hears_of_the_winner_only_once_that_is_flushed(runti
 
     question, flushes = only_wait(runtime.start(curious), "question"), []
     runtime.answer(question.id, "yes")
-    monkeypatch.setattr(runtime.journal.store, "flush", lambda mark=None: flushes.append(mark))
+    monkeypatch.setattr(runtime._parts.journal.store, "flush", lambda mark=None: flushes.append(mark))
     assert refusal(runtime.answer, question.id, "no").code == "already_settled"
     assert None in flushes
 
@@ -175,13 +175,13 @@ def test_a_reading_of_steers_that_is_cancelled_at_once_takes_none_and_is_cancell
 
 
 def test_an_attempt_forgets_what_it_read_in_a_lost_commit_if_the_store_has_lost_that_too(runtime):
-    latch, commit, lost = Latch(), runtime.journal._commit, []
+    latch, commit, lost = Latch(), runtime._parts.journal._commit, []
     hold = step(lambda: latch(), name="hold", operation="query")
     handle = runtime.start(workflow(lambda: parallel({"a": lambda: ask("Well?"), "b": hold})["a"], name="job"))
     latch.reached()
     [question] = until(lambda: handle.snapshot().waits)
-    [attempt] = runtime.worker.attempts.values()
-    before, files = apsw.Connection(":memory:"), runtime.journal.store._writer
+    [attempt] = runtime._parts.worker.attempts.values()
+    before, files = apsw.Connection(":memory:"), runtime._parts.journal.store._writer
 
     def lose_it_and_the_answer(connection, writes):
         if lost or attempt.history.waits[position].state == "open":
@@ -192,9 +192,9 @@ def test_an_attempt_forgets_what_it_read_in_a_lost_commit_if_the_store_has_lost_
         raise StoreUnavailable("The store has restarted.")
 
     [position] = attempt.history.waits
-    with runtime.journal.store.turn(write=True), before.backup("main", files, "main") as pages:
+    with runtime._parts.journal.store.turn(write=True), before.backup("main", files, "main") as pages:
         pages.step()
-    runtime.journal._commit = lose_it_and_the_answer
+    runtime._parts.journal._commit = lose_it_and_the_answer
     runtime.answer(question.id, "lost")
     until(lambda: attempt.scheduler.closed)
     latch.open()
@@ -203,5 +203,5 @@ def test_an_attempt_forgets_what_it_read_in_a_lost_commit_if_the_store_has_lost_
 
 
 def test_a_worker_outlives_an_execution_that_the_store_loses_as_it_is_let_go(runtime):
-    runtime.journal.write(lambda tx: runtime.worker._let_go(tx, "lost", "its attempt"), "test")
+    runtime._parts.journal.write(lambda tx: runtime._parts.worker._let_go(tx, "lost", "its attempt"), "test")
     assert runtime.start(workflow(lambda: 1, name="next")).result(PATIENCE) == 1

@@ -148,7 +148,7 @@ def test_whoever_waits_for_a_large_tree_reads_it_less_often(runtime):
             pass
 
     with pytest.raises(TimeoutError):
-        runtime.block_until(costly_look, 0.35, str)
+        runtime._parts.block_until(costly_look, 0.35, str)
     assert len(looks) <= 3
 
 

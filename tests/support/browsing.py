@@ -88,7 +88,7 @@ class People:
 
     def __init__(self, runtime, conversation_id):
         self.folders = folders_of(runtime)
-        self.conversation = runtime.journal.read(lambda reader: reader.get(Conversation, conversation_id))
+        self.conversation = runtime._parts.journal.read(lambda reader: reader.get(Conversation, conversation_id))
         self.folder, self.workspace = self.folders.of(self.conversation), self.folders.workspace(self.conversation).root
         self._viewer = Viewer(self.folders)
 
@@ -97,7 +97,7 @@ class People:
 
 
 def folders_of(runtime):
-    return Folders(runtime.settings, runtime.journal.signer)
+    return Folders(runtime.settings, runtime._parts.journal.signer)
 
 
 def broker_of(runtime):

@@ -28,7 +28,7 @@ class Fleet:
 
         def announced():
             assert process.poll() is None, process.log.read_text()
-            leases = self.client.journal.read(lambda db: db.all(Lease, "leases_held", worker=""))
+            leases = self.client._parts.journal.read(lambda db: db.all(Lease, "leases_held", worker=""))
             return any(lease.pid == process.pid for lease in leases)
 
         until(announced)

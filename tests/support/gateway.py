@@ -70,7 +70,7 @@ def gateway_thread(routes, port=0, **settings):
     ):
 
         def form(bearer, audience="mcp:shop", login=None):
-            return tokens.exchange_form(audience, bearer, login, runtime.journal.store.key)
+            return tokens.exchange_form(audience, bearer, login, runtime._parts.journal.store.key)
 
         def token(bearer, audience="mcp:shop"):
             response = http.post("/token", data=form(bearer, audience))
@@ -100,7 +100,7 @@ class Dispatches:
         (route, tool), effects = name.split("."), queue.SimpleQueue()
         pin = Pin("default", route, digest, tool, digest, digest, True, 0.0, None, None, "{}", None)
         records = (KnownRoute("default", route, "mock", "{}"), pin)
-        self._runtime.journal.write(lambda tx: [tx.insert(each, if_absent=True) for each in records], "test")
+        self._runtime._parts.journal.write(lambda tx: [tx.insert(each, if_absent=True) for each in records], "test")
         terms = {
             "provider": f"mcp:{route}",
             "scope": f"route:{route}",

@@ -34,7 +34,9 @@ def call(runtime, tool, conversation="work", /, **arguments):
 
 
 def workspace_of(runtime, conversation="work"):
-    return runtime.folders.workspace(runtime.journal.read(lambda db: db.get(Conversation, conversation))).root
+    return runtime._parts.folders.workspace(
+        runtime._parts.journal.read(lambda db: db.get(Conversation, conversation))
+    ).root
 
 
 def sleeper():

@@ -75,4 +75,4 @@ def end_broker():
     """Of the default store, with its Chromium."""
     if Path(".interlock").exists():
         with Runtime(worker=False) as runtime:
-            Viewer(runtime.folders).shut_down()
+            Viewer(runtime._parts.folders).shut_down()

@@ -41,7 +41,7 @@ def test_the_organization_leaves_room_too_on_a_worker_that_has_seen_no_tenants_w
             for _ in range(8):
                 runtime.start(job, "busy")
             latch.reached(7)
-            assert len(runtime.worker.attempts) == 7
+            assert len(runtime._parts.worker.attempts) == 7
             quiet.start(job, "quiet").result(PATIENCE)
         finally:
             latch.open()
@@ -99,10 +99,10 @@ def test_a_paced_backlog_begins_one_at_a_time_though_none_of_its_jobs_ends(admin
             for _ in range(8):
                 busy.start(job, "busy")
             quiet.start(job, "quiet").result(PATIENCE)
-            until(lambda: runtime.worker.claims.pace.paced(runtime.host.now()) == {"busy"})
+            until(lambda: runtime._parts.worker.claims.pace.paced(runtime._parts.host.now()) == {"busy"})
             runtime.tenants.change("busy", max_running=8)
             latch.reached(8)
-            begun = sorted(each.started_at for each in runtime.worker.attempts.values())
+            begun = sorted(each.started_at for each in runtime._parts.worker.attempts.values())
         finally:
             latch.open()
     assert len(begun) == 8

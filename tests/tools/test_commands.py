@@ -85,8 +85,8 @@ def test_a_wait_for_the_exit_is_durable_and_holds_no_worker(runtime):
         build_in_background, "until [ -e go ]; do sleep 0.02; done; echo built", None
     )
     [wait] = reaches(handle, "waiting", "process").waits
-    until(lambda: not runtime.worker.attempts)
-    assert (wait.kind, runtime.inbox(), runtime.worker.idle()) == ("process", [], False)
+    until(lambda: not runtime._parts.worker.attempts)
+    assert (wait.kind, runtime.inbox(), runtime._parts.worker.idle()) == ("process", [], False)
     runtime.close()
     (workspace_of(again := Runtime()) / "go").touch()
     with again:
@@ -111,7 +111,7 @@ def test_cancel_ends_the_foreground_and_lists_the_background_which_keeps_the_bra
     assert handle.cancel(command_id="once").processes == runtime.receipt("once").processes == (serving.id,)
 
     child = runtime.handle(serving.execution_id)
-    until(lambda: states(child) == [("run_command", "succeeded")] * 2 and not runtime.worker.attempts)
+    until(lambda: states(child) == [("run_command", "succeeded")] * 2 and not runtime._parts.worker.attempts)
     assert child.snapshot().effects[1].result["reason"] == "cancelled"
     [branch] = runtime.activity()
     assert (branch.group, branch.reasons, runtime.inbox()) == ("in_progress", ["process_running"], [])

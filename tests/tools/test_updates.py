@@ -100,7 +100,9 @@ def test_a_long_update_outlasts_a_kill_and_the_window_which_counts_from_its_end(
     worker.kill()
     worker.wait()
     [process] = store.processes.all()
-    store.journal.write(lambda tx: tx._execute("update processes set started_at = started_at - 7200", ()), "test")
+    store._parts.journal.write(
+        lambda tx: tx._execute("update processes set started_at = started_at - 7200", ()), "test"
+    )
     second = cli.start("worker", "app.py")
     until(lambda: "Working on" in second.log.read_text())
     assert store.processes.get(process.id).state == "running"
@@ -202,7 +204,7 @@ def test_a_clock_that_was_set_back_makes_no_loop_of_restarts(cli, store, tmp_pat
     worker.wait()
     (tmp_path / "go").touch()
     until(lambda: store.processes.all()[0].ended_at)
-    store.journal.write(lambda tx: tx._execute("update processes set ended_at = ended_at + 3600", ()), "test")
+    store._parts.journal.write(lambda tx: tx._execute("update processes set ended_at = ended_at + 3600", ()), "test")
     with Runtime(worker=False) as later:
         updates = later.work(update_check=["true"], conversation="other").updates
         updates.attend()

@@ -51,8 +51,8 @@ class Follower:
                 stack.enter_context(keyboard.unechoed())
             outage, is_first = Outage(self._cli.err), True
             while not stop.requested:
-                if isinstance(self._runtime, Runtime) and self._runtime.worker and self._runtime.worker.error:
-                    raise self._runtime.worker.error
+                if isinstance(self._runtime, Runtime):
+                    self._runtime._parts.check_worker()
                 if stop.has_news() or is_first:
                     with outage.endured():
                         if (found := self._look(keyboard)) is not False:

@@ -154,7 +154,7 @@ class Invocation:
         if not self.has_store and not create:
             raise NotFound(self.no_store)
         with Runtime(self.named_db, worker=False, source="cli") as runtime:
-            if runtime.settings.token and runtime.access.is_owner and not self._warned:
+            if runtime.settings.token and runtime._parts.access.is_owner and not self._warned:
                 self._warned = True
                 self.err.line(("INTERLOCK_TOKEN is no principal's token, so this acts as the store's owner.", "yellow"))
             yield runtime

@@ -42,17 +42,17 @@ def live_questions(runtime: Runtime) -> list[Wait]:
         return [
             wait
             for wait in reader.all(Wait, "activity_live_questions", worker=worker_id)
-            if runtime.access.may(reader, "read", reader.get(Execution, wait.execution_id).conversation_id)
+            if runtime._parts.access.may(reader, "read", reader.get(Execution, wait.execution_id).conversation_id)
         ]
 
-    return runtime.journal.read(seen)
+    return runtime._parts.journal.read(seen)
 
 
 def app_file(runtime: Backend, execution_id: str) -> str | None:
     """The file of an execution's program, if it lies where its module's name says. A plugin's call needs none."""
     if not isinstance(runtime, Runtime):
         return None
-    execution = runtime.journal.read(lambda reader: reader.get(Execution, execution_id))
+    execution = runtime._parts.journal.read(lambda reader: reader.get(Execution, execution_id))
     if execution.program == APP_CALL:
         return ""
     path = Path(execution.module.partition(":")[0].replace(".", "/") + ".py")

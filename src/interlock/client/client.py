@@ -144,7 +144,7 @@ class Client(RemoteReading, Settling):
         """What became of a command, by its whole id. It sends nothing."""
         return self.connection.read(Receipt, f"/commands/{segment(command_id)}")
 
-    def command(
+    def _command(
         self,
         kind: str,
         target: str,

@@ -164,7 +164,7 @@ class RemoteHandle(Controlling, Generic[R]):
         return result
 
     def _command(self, kind: str, guards: Guards, /, **payload: Any) -> Receipt:
-        return self._client.command(kind, self.id, payload, **guards)
+        return self._client._command(kind, self.id, payload, **guards)
 
 
 class _Stop:

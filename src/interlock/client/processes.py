@@ -38,4 +38,4 @@ class RemoteProcesses:
         return self._server.read(OutputView, f"/processes/{segment(process_id)}/output", start=start, limit=limit)
 
     def stop(self, process_id: str, *, lost: bool = False, **guards: Unpack[Guards]) -> Receipt:
-        return self._client.command("stop", process_id, {"lost": True} if lost else {}, **guards)
+        return self._client._command("stop", process_id, {"lost": True} if lost else {}, **guards)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from .. import Conversation, Handle, InterlockError, Runtime, Snapshot
+from .. import Handle, InterlockError, Runtime, Snapshot
 from . import shop
 
 T = TypeVar("T")
@@ -156,7 +156,7 @@ class _Story:
         elif event.type == "effect_resolved":
             say("interlock", f"Its {event.data['principal']} checks the shop, and finds it {event.data['verdict']}.")
         elif event.type == "effect_succeeded" and effect.kind == "model":
-            for message in Conversation(self._runtime, self._case).messages():
+            for message in self._runtime.conversation(self._case).messages():
                 if message.effect_id == effect.id and message.text.strip():
                     say("agent", message.text.strip())
         elif event.type in ("effect_succeeded", "effect_failed", "effect_not_started") and effect.kind != "model":

@@ -58,15 +58,18 @@ class Calls:
         """By execution."""
         self.stopping = False
         self.unanswered = weakref.WeakSet[Call]()
-        self.worker = Worker(runtime.journal, runtime.host, runtime.settings, programs={})
+        self.worker = Worker(runtime._parts.journal, runtime._parts.host, runtime.settings, programs={})
         self.link = link_for(self.worker, loop)
         if loop:
-            runtime.host.borrow_loop(loop)
+            runtime._parts.host.borrow_loop(loop)
         self.clerk = Clerk(runtime.settings.concurrency)
 
     def start(self, routes: Sequence[str], setup: str = "") -> None:
         """Proxies with the same `setup` take over each other's calls."""
-        worker, digest = self.worker, self.runtime.journal.signer.digest("setup", setup.encode(errors="replace"))[:12]
+        worker, digest = (
+            self.worker,
+            self.runtime._parts.journal.signer.digest("setup", setup.encode(errors="replace"))[:12],
+        )
         self.routes = tuple(routes)
         for route in routes:
             program = self.programs[route] = ClientCall(route, module_for(route, digest, worker), self.lines)
@@ -76,7 +79,7 @@ class Calls:
         worker.closers.append(self._finish)
         self.runtime.telemetry.detect()
         worker.start()
-        self.runtime.worker = worker
+        self.runtime._parts.worker = worker
 
     @property
     def busy(self) -> bool:
@@ -103,12 +106,12 @@ class Calls:
         conversation = self.conversation_of(caller, client)
 
         def mark(tx: Transaction) -> None:
-            joining.taint(tx, caller.access, conversation, f"{route}:{method}")
+            joining.taint(tx, caller._parts.access, conversation, f"{route}:{method}")
 
-        await asyncio.to_thread(caller.journal.write, mark, caller.caller.source, flush=True, notify=False)
+        await asyncio.to_thread(caller._parts.journal.write, mark, caller.caller.source, flush=True, notify=False)
 
     def conversation_of(self, caller: Runtime, client: str) -> str:
-        return self.conversation or joining.conversation_of(caller.journal.signer, caller.caller, client)
+        return self.conversation or joining.conversation_of(caller._parts.journal.signer, caller.caller, client)
 
     def call(
         self, caller: Runtime, route: str, tool: str, arguments: Json, peer: Asker, *, meta: Json, client: str
@@ -151,7 +154,7 @@ class Call:
 
     def begin(self, route: str, tool: str, arguments: Json, client: str, then: Callable[[Work], None]) -> None:
         """The start is not flushed by itself. A write's dispatch is, and so is every reply that names the execution."""
-        calls, access, journal = self._calls, self._caller.access, self._caller.journal
+        calls, access, journal = self._calls, self._caller._parts.access, self._caller._parts.journal
         who, program = access.caller, calls.programs[route]
         prepared = Input(codec_for(Any).encode({"tool": tool, "arguments": arguments}, self._caller.settings.limits))
         try:
@@ -203,7 +206,7 @@ class Call:
             self._stop_listening()
 
     async def _wait(self) -> Json:
-        calls, ear, journal = self._calls, self._ear, self._caller.journal
+        calls, ear, journal = self._calls, self._ear, self._caller._parts.journal
         patience = self._caller.settings.mcp_patience_seconds
         deadline = ear.loop.time() + patience
         self.begun.add_done_callback(lambda begun: ear.wake() if begun.exception() or self._joined else None)
@@ -235,20 +238,20 @@ class Call:
 
     def _standing(self, reader: Reader) -> Standing:
         execution = joining.latest(reader, self._id)
-        self._caller.access.require(reader, "content", execution.conversation_id)
+        self._caller._parts.access.require(reader, "content", execution.conversation_id)
         standing = Standing.of(reader, execution)
         if not standing.is_final:
             self._calls.claims.ask_for(execution)
         return standing
 
     async def _tell(self) -> Json:
-        directions = self._calls.directions if self._caller.access.is_owner else Directions()
+        directions = self._calls.directions if self._caller._parts.access.is_owner else Directions()
 
         def look(reader: Reader) -> tuple[Standing, Json | ProtocolError]:
             standing = self._standing(reader)
             return standing, reply_to(reader, standing, directions, joined=self._joined)
 
-        standing, reply = await asyncio.to_thread(self._caller.journal.show, look)
+        standing, reply = await asyncio.to_thread(self._caller._parts.journal.show, look)
         self._final = standing.is_final
         if self._final:
             self._calls.lines.pop(standing.execution.id, None)
@@ -269,7 +272,7 @@ class Call:
             self._mentioned.add(wait.id)
             await self._owe()
             command = f"interlock approve {wait.id}"
-            command = self._calls.directions.command(command) if self._caller.access.is_owner else command
+            command = self._calls.directions.command(command) if self._caller._parts.access.is_owner else command
             await self._ear.peer.notify(
                 "notifications/progress", {"progress": 0, "message": f"Waiting for approval: {command}"}
             )
@@ -304,12 +307,12 @@ class Call:
     def _cancel(self, tx: Transaction) -> None:
         """Another request that waits here for the same execution has not given it up."""
         if not self.begun.exception() and not self._line.ears:
-            joining.cancel(tx, self._caller.access, self._id)
+            joining.cancel(tx, self._caller._parts.access, self._id)
 
     def _in_turn(self, work: Callable[[Transaction], None], *, flush: bool = False) -> concurrent.futures.Future[None]:
         def write(_: object) -> None:
             try:
-                self._caller.journal.write(work, self._caller.caller.source, flush=flush, notify=flush)
+                self._caller._parts.journal.write(work, self._caller.caller.source, flush=flush, notify=flush)
             except Exception as error:
                 why = error if isinstance(error, InterlockError) else for_log(error)
                 _log.warning("What the client did about execution %s was not saved. %s", self._id, why)

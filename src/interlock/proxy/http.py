@@ -86,7 +86,7 @@ class Endpoint:
         except BadToken:
             self._rates.charge(request.client and request.client.host)
             raise
-        self._rates.charge((caller.caller, caller.access.is_owner))
+        self._rates.charge((caller.caller, caller._parts.access.is_owner))
         return caller
 
     def _routes_at(self, path: str) -> tuple[str, ...]:
@@ -100,7 +100,7 @@ class Endpoint:
     @contextlib.contextmanager
     def _room(self, caller: Runtime, body: bytes) -> Iterator[None]:
         """Answers and cancellations always pass, since they are what makes room."""
-        holder, limit = None if caller.access.is_owner else caller.caller, self._settings.max_streams
+        holder, limit = None if caller._parts.access.is_owner else caller.caller, self._settings.max_streams
         is_full = self._held.total() >= limit or (holder and self._held[holder] >= limit / 2)
         if is_full and (not body or ((sent := _envelope(body)) and sent.method and sent.id is not None)):
             raise Refusal(
@@ -204,9 +204,9 @@ class _Watched:
         caller, checked = self._exchange.caller, time.monotonic()
         while not stopping.is_set():
             await asyncio.sleep(_POLL_SECONDS)
-            if caller.access.token_id and time.monotonic() - checked >= _RECHECK_SECONDS:
+            if caller._parts.access.token_id and time.monotonic() - checked >= _RECHECK_SECONDS:
                 try:
-                    await asyncio.to_thread(caller.journal.read, lambda reader: _check_token(caller, reader))
+                    await asyncio.to_thread(caller._parts.journal.read, lambda reader: _check_token(caller, reader))
                 except BadToken as error:
                     return self._end(Refusal(401, error.code, str(error)))
                 except StoreError:
@@ -216,8 +216,8 @@ class _Watched:
 
 
 def _check_token(caller: Runtime, reader: Reader) -> None:
-    caller.access.good_until(reader)
-    caller.access.permissions(reader)  # Raises for a disabled principal.
+    caller._parts.access.good_until(reader)
+    caller._parts.access.permissions(reader)  # Raises for a disabled principal.
 
 
 class _Envelope(msgspec.Struct):

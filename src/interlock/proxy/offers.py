@@ -54,7 +54,7 @@ class Offer:
         me = await asyncio.to_thread(caller.principals.me)
         for needed in _NEEDED:
             if needed not in me.permissions:
-                raise caller.access.lacking(needed)
+                raise caller._parts.access.lacking(needed)
         return [route for route in self.names.routes if covers(me.entitlements, f"route:{route}")]
 
     async def require(self, caller: Runtime, route: str) -> None:

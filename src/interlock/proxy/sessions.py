@@ -47,7 +47,7 @@ class Sessions:
         """Many clients never end their sessions, so at the limit a principal's longest idle one makes room."""
         own = [each for each in self._open.values() if _holder(each.client.caller) == _holder(caller)]
         idle = None
-        if len(self._open) >= self._limit or (not caller.access.is_owner and len(own) >= self._limit / 2):
+        if len(self._open) >= self._limit or (not caller._parts.access.is_owner and len(own) >= self._limit / 2):
             if not (idle := next((each for each in own if not each.requests), None)):
                 raise Refusal(
                     429,
@@ -83,4 +83,4 @@ class Sessions:
 
 
 def _holder(caller: Runtime) -> object:
-    return caller.caller, caller.access.is_owner
+    return caller.caller, caller._parts.access.is_owner

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from typing import BinaryIO, Literal
 
 from ..broker.errors import BrowserLost, BrowserRefused, NoBrowser, OffLimits
 from ..broker.messages import BrowserState, Input, Recording
@@ -27,9 +27,7 @@ from .browser_views import (
     absent_browser,
     open_takeovers,
 )
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
+from .parts import Parts
 
 MAX_WATCH_SECONDS = 5.0
 _Purpose = Literal["watch", "drive", "manage"]
@@ -46,13 +44,13 @@ class Browser:
     needs `control`. What a person types is passed on, and is neither kept nor quoted.
     """
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        self._journal = runtime.journal
-        self._access = runtime.access
-        self._viewer = Viewer(runtime.folders)
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._journal = parts.journal
+        self._access = parts.access
+        self._viewer = Viewer(parts.folders)
         # The owner may act under the name of a principal.
-        self._person = runtime.caller.principal + " (owner)" * runtime.access.is_owner
+        self._person = parts.caller.principal + " (owner)" * parts.access.is_owner
 
     def all(self) -> list[BrowserView]:
         """The open ones, the most recently used first."""
@@ -99,7 +97,7 @@ class Browser:
                 self._record("browser_handed_back", conversation)
                 for wait_id in waits:
                     with contextlib.suppress(CommandRejected):  # It was settled meanwhile, or a rule bars this caller.
-                        self._runtime.answer(wait_id, None)
+                        self._parts.command("answer", wait_id, {"value": None})
                         answered.append(wait_id)
             return HandedBack(self._view(conversation, state), answered)
 
@@ -230,7 +228,7 @@ class Browser:
         return self._journal.read(read)
 
     def _record(self, type: str, conversation: Conversation, **facts: log.Fact) -> None:
-        caller = self._runtime.caller
+        caller = self._parts.caller
         self._journal.write(
             lambda tx: log.record(tx, caller, type, conversation.id, **facts), caller.source, flush=True
         )

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -25,11 +25,10 @@ from ..evidence.absences import refuse_if_erased
 from ..governance import directory
 from ..journal.reader import Reader
 from .handle import Handle
+from .parts import Parts
+from .starting import Starter
 from .threads import Thread, ThreadReader, WhenBusy, members_of
 from .withholding import shown_to
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
 
 T = TypeVar("T")
 
@@ -58,9 +57,9 @@ class Chunk(msgspec.Struct, frozen=True):
 class Conversation:
     """It exists from its first turn on. Where a method takes `after` or `turn`, the default is the latest turn."""
 
-    def __init__(self, runtime: "Runtime", conversation_id: str | None = None) -> None:
-        self.id = runtime.access.whole_id(runtime.host.new_id() if conversation_id is None else conversation_id)
-        self._runtime = runtime
+    def __init__(self, parts: Parts, conversation_id: str | None = None) -> None:
+        self.id = parts.access.whole_id(parts.host.new_id() if conversation_id is None else conversation_id)
+        self._parts = parts
         Placement(conversation=self.id)  # Refuses an id that no start would take.
 
     def __repr__(self) -> str:
@@ -82,8 +81,8 @@ class Conversation:
 
         `attachments` are paths or `File`s: images, PDFs and text.
         """
-        options = self._runtime.options(key=key, conversation=self.id, after=after, when_busy=when_busy, budget=budget)
-        if not (files := checked(attachments, self._runtime.settings.max_attachment_bytes)):
+        options = Starter(self._parts, Placement(key, self.id, after, budget=dict(budget or {}), when_busy=when_busy))
+        if not (files := checked(attachments, self._parts.settings.max_attachment_bytes)):
             return options.start(_as_partner(agent), prompt, history)
         return options.start_with_files(as_own_agent(agent, "takes no attachments"), prompt, history, files)
 
@@ -97,16 +96,16 @@ class Conversation:
         after: str | None = None,
     ) -> Handle[Any]:
         """Calls one of the agent's tools with no model deciding. It passes the gate, and later turns see it."""
-        plain = Codec(Any).to_plain(arguments or {}, self._runtime.settings.limits)
+        plain = Codec(Any).to_plain(arguments or {}, self._parts.settings.limits)
         as_own_agent(agent, "calls its tools only itself").check_call(tool, plain)
-        return self._runtime.options(key=key, conversation=self.id, after=after).start(agent.forced_call, tool, plain)
+        return Starter(self._parts, Placement(key, self.id, after)).start(agent.forced_call, tool, plain)
 
     def compact(self, agent: Agent[Any], *, key: str | None = None, after: str | None = None) -> Handle[str]:
         """Has the agent's model summarize the branch, so that later turns are shown less. Gives the summary."""
-        if not self._runtime.journal.show(lambda reader: self._branch(reader, after, 1)):
+        if not self._parts.journal.show(lambda reader: self._branch(reader, after, 1)):
             raise UsageError(f"The conversation {self.id!r} has no messages, so there is nothing to compact.")
         compaction = as_own_agent(agent, "is compacted only by that framework's own means").compaction
-        return self._runtime.options(key=key, conversation=self.id, after=after).start(compaction)
+        return Starter(self._parts, Placement(key, self.id, after)).start(compaction)
 
     def thread(self, through: str | None = None, *, limit: int = 20, cursor: str | None = None) -> Thread:
         """One snapshot of the last turns and workflows of the branch that goes through a turn, and of open waits."""
@@ -120,10 +119,10 @@ class Conversation:
 
             if (row := self._row(reader)) is None:
                 raise directory.no_conversation(self.id)
-            threads = ThreadReader(reader, self._runtime.access, row, find_turn)
-            return threads.read(through, limit, cursor, self._runtime.settings.when_busy)
+            threads = ThreadReader(reader, self._parts.access, row, find_turn)
+            return threads.read(through, limit, cursor, self._parts.settings.when_busy)
 
-        return self._runtime.journal.show(read)
+        return self._parts.journal.show(read)
 
     def messages(
         self, turn: str | None = None, *, limit: int | None = None, cursor: str | None = None
@@ -136,31 +135,31 @@ class Conversation:
             turns = self._branch(reader, turn if cursor is None else place_of(cursor, tuple[str])[0], limit)
             found = [message for each in turns for message in Turn(reader, each).messages()]
             earlier = cursor_at(turns[0].follows_id) if turns and turns[0].follows_id else None
-            return Listing([shown_to(self._runtime.access, reader, each) for each in found], earlier)
+            return Listing([shown_to(self._parts.access, reader, each) for each in found], earlier)
 
-        return self._runtime.journal.show(read)
+        return self._parts.journal.show(read)
 
     def attachment(self, attachment_id: str) -> File:
         """The file that one of its messages refers to."""
 
         def read(reader: Reader) -> File:
-            self._runtime.access.require(reader, "content", self.id)
+            self._parts.access.require(reader, "content", self.id)
             if self._row(reader):
                 refuse_if_erased(reader, self.id)
                 if found := reader.lookup(StoredFile, self.id, visible(attachment_id)):
                     return File(found.name, found.body)
             raise NotFound(f"The conversation {self.id!r} has no such attachment. Its messages list their ids.")
 
-        return self._runtime.journal.show(read)
+        return self._parts.journal.show(read)
 
     def unfinished(self, turn: str | None = None) -> list[Handle[Any]]:
         """The branch's turns that have not ended: the one that it is busy with, then those queued behind."""
-        turns = self._runtime.journal.show(lambda reader: self._branch(reader, turn))
-        return [Handle(self._runtime, each.id, None) for each in turns if each.status not in TERMINAL]
+        turns = self._parts.journal.show(lambda reader: self._branch(reader, turn))
+        return [Handle(self._parts, each.id, None) for each in turns if each.status not in TERMINAL]
 
     def branches(self) -> list[ConversationBranch]:
         """The one with the latest turn comes last."""
-        executions = self._runtime.journal.show(
+        executions = self._parts.journal.show(
             lambda reader: (
                 reader.all(Execution, "executions_of_conversation", conversation=self.id) if self._seen(reader) else []
             )
@@ -178,7 +177,7 @@ class Conversation:
 
     def members(self) -> list[str]:
         """The principal that began it, then those with whom it is shared."""
-        return self._runtime.journal.show(lambda reader: members_of(reader, row) if (row := self._row(reader)) else [])
+        return self._parts.journal.show(lambda reader: members_of(reader, row) if (row := self._row(reader)) else [])
 
     def share(self, principal: str) -> None:
         """Gives a principal access. What it may do here is still up to its own permissions."""
@@ -188,19 +187,19 @@ class Conversation:
         self._share(principal, shared=False)
 
     def _share(self, name: str, *, shared: bool) -> None:
-        access = self._runtime.access
-        self._runtime.journal.write(
+        access = self._parts.access
+        self._parts.journal.write(
             lambda tx: directory.share(tx, access, self.id, name, shared=shared), access.caller.source, flush=True
         )
 
     @contextlib.contextmanager
     def watch(self, on_text: Callable[[Chunk], None]) -> Iterator[None]:
         """Passes on the text that this runtime's worker streams. `on_text` runs on its thread: do not block."""
-        if (worker := self._runtime.worker) is None:
+        if (worker := self._parts.worker) is None:
             raise UsageError("Only a working runtime streams text. Use `with Runtime() as runtime`, or call work().")
 
-        self._runtime.access.require_first(self._runtime.journal, "content")
-        hear = self._runtime._heeding(
+        self._parts.access.require_first(self._parts.journal, "content")
+        hear = self._parts.heeding(
             "content", lambda effect, text: on_text(Chunk(effect.execution_id, effect.id, effect.dispatches, text))
         )
 
@@ -221,22 +220,22 @@ class Conversation:
         if turn is None:
             last = reader.first(Execution, "execution_latest_turn", conversation=self.id)
             return turns_up_to(reader, last, limit) if self._seen(reader) and last and self._is_ours(last) else []
-        last = self._runtime.access.find(reader, Execution, turn)
+        last = self._parts.access.find(reader, Execution, turn)
         if last.kind == "workflow" or not self._is_ours(last):
             raise UsageError(f"Execution {last.id} is not an agent's in the conversation {self.id!r}.")
         return turns_up_to(reader, last, limit)
 
     def _row(self, reader: Reader) -> records.Conversation | None:
         row = reader.lookup(records.Conversation, self.id) if self._seen(reader) else None
-        return row if row and row.tenant == self._runtime.caller.tenant else None
+        return row if row and row.tenant == self._parts.caller.tenant else None
 
     def _seen(self, reader: Reader) -> bool:
         """One that the caller has no access to reads like one that has not begun."""
-        self._runtime.access.require(reader, "read")
-        return self._runtime.access.sees(reader, self.id)
+        self._parts.access.require(reader, "read")
+        return self._parts.access.sees(reader, self.id)
 
     def _is_ours(self, execution: Execution) -> bool:
-        return (execution.conversation_id, execution.tenant) == (self.id, self._runtime.caller.tenant)
+        return (execution.conversation_id, execution.tenant) == (self.id, self._parts.caller.tenant)
 
 
 def _check_limit(limit: Any) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 from ..core.errors import Forbidden, NotFound
 from ..core.records import Effect, Execution, Wait
@@ -18,15 +18,13 @@ from ..evidence.ledger import UsageReport
 from ..evidence.periods import Moment, period
 from ..governance import log
 from ..journal.reader import Reader
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
+from .parts import Parts
 
 
 class Evidence:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._journal = runtime.journal
-        self._access = runtime.access
+    def __init__(self, parts: Parts) -> None:
+        self._journal = parts.journal
+        self._access = parts.access
 
     def explain(self, id: str) -> Explanation:
         """Answers the six questions for an execution, an effect or the subject of a wait, by its id or a prefix."""

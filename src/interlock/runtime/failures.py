@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -21,17 +21,15 @@ from ..governance import log
 from ..governance.access import Permission
 from ..journal.change import Transaction
 from ..journal.reader import Reader
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
+from .parts import Parts
 
 _MAX_NOTE = 2000
 
 
 class Failures:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._journal = runtime.journal
-        self._access = runtime.access
+    def __init__(self, parts: Parts) -> None:
+        self._journal = parts.journal
+        self._access = parts.access
 
     def summary(self, *, since: Moment | None = None, until: Moment | None = None) -> Sequence[FailureCount]:
         """How often each kind has happened, the most frequent first. It names no execution."""

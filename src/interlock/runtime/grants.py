@@ -1,6 +1,6 @@
 """`runtime.grants`: the approvals that cover later calls too."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -16,10 +16,8 @@ from ..governance import log
 from ..governance.grants import is_suspended
 from ..journal.change import Transaction
 from ..journal.reader import Reader
+from .parts import Parts
 from .withholding import WITHHELD
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
 
 State = Literal["active", "suspended", "expired", "revoked", "ended"]
 
@@ -48,9 +46,9 @@ class GrantView(Struct, frozen=True):
 class Grants:
     """A grant is made by `runtime.approve` with a scope. Listing needs `read`; revoking, `approve` or `governance`."""
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._journal = runtime.journal
-        self._access = runtime.access
+    def __init__(self, parts: Parts) -> None:
+        self._journal = parts.journal
+        self._access = parts.access
 
     def all(
         self, *, conversation: str | None = None, inactive: bool = False, limit: int = 1000, cursor: str | None = None

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 from collections.abc import Callable, Generator, Iterator
-from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar, cast
+from typing import Annotated, Any, Generic, TypeVar, cast
 
 from msgspec import Meta
 
@@ -27,10 +27,8 @@ from ..evidence.timeline import EventView
 from ..journal.reader import Reader
 from .controlling import Controlling, Guards
 from .ending import Ending
+from .parts import Parts
 from .withholding import shown_to
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
 
 T = TypeVar("T")
 R = TypeVar("R", covariant=True)
@@ -40,9 +38,9 @@ _SECONDS_PER_POLL = 0.005
 
 
 class Handle(Controlling, Generic[R]):
-    def __init__(self, runtime: "Runtime", execution_id: str, program: Program[..., Any] | None) -> None:
+    def __init__(self, parts: Parts, execution_id: str, program: Program[..., Any] | None) -> None:
         self.id = execution_id
-        self._runtime = runtime
+        self._parts = parts
         self._program = program
 
     def __repr__(self) -> str:
@@ -53,7 +51,7 @@ class Handle(Controlling, Generic[R]):
         return self._show(functools.partial(self._snapshot, brief=brief, effects=effects))
 
     def _snapshot(self, reader: Reader, execution: Execution, *, brief: bool = True, effects: bool = True) -> Snapshot:
-        return shown_to(self._runtime.access, reader, snapshot(reader, execution, brief=brief, effects=effects))
+        return shown_to(self._parts.access, reader, snapshot(reader, execution, brief=brief, effects=effects))
 
     def events(self, after: int = 0, *, limit: int | None = None, cursor: str | None = None) -> Listing[EventView]:
         """Those whose `seq` is above `after`. Without a `limit`, all of them."""
@@ -71,7 +69,7 @@ class Handle(Controlling, Generic[R]):
         )
 
     def _views(self, reader: Reader, page: Listing[Effect]) -> Listing[EffectView]:
-        return Listing([shown_to(self._runtime.access, reader, effect_view(reader, each)) for each in page], page.next)
+        return Listing([shown_to(self._parts.access, reader, effect_view(reader, each)) for each in page], page.next)
 
     def timeline(self, *, cursor: str | None = None, limit: int = 50_000) -> Timeline:
         """Its attempts, effects, waits, commands and children in time, from at most `limit` events.
@@ -80,7 +78,7 @@ class Handle(Controlling, Generic[R]):
         """
 
         def chart(reader: Reader, execution: Execution) -> Timeline:
-            return chart_of(reader, execution, cursor, limit, excerpts=self._runtime.access.may(reader, "content"))
+            return chart_of(reader, execution, cursor, limit, excerpts=self._parts.access.may(reader, "content"))
 
         return self._show(chart)
 
@@ -116,12 +114,12 @@ class Handle(Controlling, Generic[R]):
             found[0] = look()
             return found[0] is not None
 
-        self._runtime.block_until(done, timeout, self._state, about)
+        self._parts.block_until(done, timeout, self._state, about)
         return cast(T, found[0])
 
     async def _until(self, look: Callable[[], T | None]) -> T:
         loop, changed = asyncio.get_running_loop(), asyncio.Event()
-        journal, poll_seconds = self._runtime.journal, self._runtime.host.poll_seconds
+        journal, poll_seconds = self._parts.journal, self._parts.host.poll_seconds
 
         def notify(_: object) -> None:
             with contextlib.suppress(RuntimeError):  # The loop has just closed. That must not fail a commit.
@@ -140,15 +138,15 @@ class Handle(Controlling, Generic[R]):
 
     @contextlib.contextmanager
     def _ending(self) -> Iterator[Callable[[], tuple[Execution, bytes] | None]]:
-        ending, access = Ending(self._runtime.journal, self.id), self._runtime.access
+        ending, access = Ending(self._parts.journal, self.id), self._parts.access
 
         def look() -> tuple[Execution, bytes] | None:
-            self._check_worker()
+            self._parts.check_worker()
             if not access.is_owner:
                 self._read(lambda reader, _: access.require(reader, "content"))
             return ending.look()
 
-        with self._runtime.journal.following(self.id, ending.hear):
+        with self._parts.journal.following(self.id, ending.hear):
             yield look
 
     def _at_rest(self) -> Snapshot | None:
@@ -177,20 +175,16 @@ class Handle(Controlling, Generic[R]):
             result = load(body)
         return result
 
-    def _check_worker(self) -> None:
-        if self._runtime.worker and self._runtime.worker.error:
-            raise self._runtime.worker.error
-
     def _read(self, view: Callable[[Reader, Execution], T]) -> T:
-        self._check_worker()
-        return self._runtime.journal.read(lambda reader: view(reader, self._row(reader)))
+        self._parts.check_worker()
+        return self._parts.journal.read(lambda reader: view(reader, self._row(reader)))
 
     def _show(self, view: Callable[[Reader, Execution], T]) -> T:
-        return self._runtime.journal.show(lambda reader: view(reader, self._row(reader)))
+        return self._parts.journal.show(lambda reader: view(reader, self._row(reader)))
 
     def _row(self, reader: Reader) -> Execution:
         """Access is checked at each look, since it may have ended after the handle was made."""
-        access = self._runtime.access
+        access = self._parts.access
         return reader.get(Execution, self.id) if access.is_owner else access.find(reader, Execution, self.id)
 
     def writes_at_risk(
@@ -206,7 +200,7 @@ class Handle(Controlling, Generic[R]):
 
         def writes(reader: Reader, execution: Execution) -> Listing[EffectView]:
             if not retry:
-                effect_id = None if before is None else self._runtime.access.find(reader, Effect, before).id
+                effect_id = None if before is None else self._parts.access.find(reader, Effect, before).id
                 point = fork_checkpoint(reader, execution, effect_id, checkpoint)
             elif before is not None or checkpoint is not None:
                 raise UsageError("A retry starts just before the failure. Only a fork takes an effect or a checkpoint.")
@@ -223,7 +217,7 @@ class Handle(Controlling, Generic[R]):
         return self._show(writes)
 
     def _command(self, kind: str, guards: Guards, /, **payload: Any) -> Receipt:
-        return self._runtime.command(kind, self.id, payload, **guards)
+        return self._parts.command(kind, self.id, payload, **guards)
 
 
 def _place(cursor: str | None, start: int = -(2**31)) -> int:

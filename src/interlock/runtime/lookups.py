@@ -1,7 +1,5 @@
 """`runtime.lookups`: the small reads that it takes to find an execution again, and to follow it."""
 
-from typing import TYPE_CHECKING
-
 from msgspec import Struct
 
 from ..core.errors import NotFound
@@ -9,9 +7,7 @@ from ..core.records import Execution, Status
 from ..core.text import shorten, storable
 from ..evidence.checkpoints import retry_of
 from ..journal.reader import Reader
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
+from .parts import Parts
 
 
 class Standing(Struct, frozen=True):
@@ -37,9 +33,9 @@ class LatestChat(Struct, frozen=True):
 class Lookups:
     """Each needs `read`."""
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._journal = runtime.journal
-        self._access = runtime.access
+    def __init__(self, parts: Parts) -> None:
+        self._journal = parts.journal
+        self._access = parts.access
 
     def family(self, execution_id: str) -> list[Standing]:
         """The execution, then its descendants."""

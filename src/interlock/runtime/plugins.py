@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from ..core.errors import InvalidArguments, NotFound, UsageError
 from ..core.plugins import Archive, BadPlugin, Installation, Publisher
 from ..core.records import Execution
 from ..core.text import shorten, suggestion
 from ..core.values import codec_for, dump, load
+from ..engine.admission import Placement
 from ..engine.secrets import check_handles
 from ..governance import log
 from ..governance.access import Permission
@@ -25,9 +26,8 @@ from ..plugins.offers import Offer, load_offer, offer_of
 from ..plugins.views import PluginPage, PluginView, plugin_page, plugin_view
 from ..remote.offers import last_offers
 from .handle import Handle
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
+from .parts import Parts
+from .starting import Starter
 
 T = TypeVar("T")
 
@@ -35,15 +35,15 @@ T = TypeVar("T")
 class Plugins:
     """Each change is on record, and binds every worker from its next dispatch on."""
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        self._tenant = runtime.caller.tenant
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._tenant = parts.caller.tenant
 
     # Publishers.
 
     def trust(self, name: str, public_key: str) -> Publisher:
         """Whoever holds this key may write plugins that run with all of the worker's rights. For the owner alone."""
-        self._runtime.access.require_owner("Trusting a publisher lets its code run with all of the worker's rights")
+        self._parts.access.require_owner("Trusting a publisher lets its code run with all of the worker's rights")
         public_key = signing.checked_public_key(public_key)
         if not re.fullmatch(r"\w[\w.@ -]{0,63}", name):
             raise UsageError("A publisher's name is up to 64 letters, digits, spaces and the signs . @ _ -")
@@ -57,8 +57,8 @@ class Plugins:
                         f"The publisher {other.name} is trusted with the key {other.public_key}, and each name has "
                         "one key. Choose another name, or withdraw that with `interlock plugins distrust`."
                     )
-            tx.insert(publisher := Publisher(self._tenant, public_key, name, self._runtime.caller.principal, tx.now))
-            log.record(tx, self._runtime.caller, "publisher_trusted", name, public_key=public_key)
+            tx.insert(publisher := Publisher(self._tenant, public_key, name, self._parts.caller.principal, tx.now))
+            log.record(tx, self._parts.caller, "publisher_trusted", name, public_key=public_key)
             return publisher
 
         return self._change(trust)
@@ -72,7 +72,7 @@ class Plugins:
                 hint = suggestion(name, known) or " `interlock plugins publishers` lists them."
                 raise NotFound(f"No publisher named {shorten(name, 80)!r} is trusted.{hint}")
             tx.rows("publisher_remove", tenant=self._tenant, name=name)
-            log.record(tx, self._runtime.caller, "publisher_distrusted", name, public_key=known[name].public_key)
+            log.record(tx, self._parts.caller, "publisher_distrusted", name, public_key=known[name].public_key)
             return known[name]
 
         return self._change(distrust)
@@ -86,7 +86,7 @@ class Plugins:
         """Takes an archive or its path. It replaces the publisher's other version, and is disabled if that was."""
         self._require("governance")
         packed = source if isinstance(source, bytes) else archive.read_archive(Path(source).expanduser())
-        package, caller = signing.verify(packed), self._runtime.caller
+        package, caller = signing.verify(packed), self._parts.caller
 
         def check_signer(reader: Reader) -> None:
             if not reader.lookup(Publisher, self._tenant, package.public_key):
@@ -138,7 +138,7 @@ class Plugins:
         def switch(tx: Transaction) -> None:
             if bool((installed := self._installed(tx, name)).enabled) != enabled:
                 tx.update(installed, enabled=enabled)
-                log.record(tx, self._runtime.caller, "plugin_enabled" if enabled else "plugin_disabled", name)
+                log.record(tx, self._parts.caller, "plugin_enabled" if enabled else "plugin_disabled", name)
 
         self._change(switch)
         return self._view(name, "governance")
@@ -147,7 +147,7 @@ class Plugins:
         def remove(tx: Transaction) -> None:
             digest = self._installed(tx, name).digest
             self._delete(tx, name)
-            log.record(tx, self._runtime.caller, "plugin_removed", name, digest=digest)
+            log.record(tx, self._parts.caller, "plugin_removed", name, digest=digest)
 
         self._change(remove)
 
@@ -225,24 +225,24 @@ class Plugins:
     ) -> Handle[Any]:
         """`choose` gives the capability's name, and the arguments that the plugin fixes."""
         self._require("control")
-        plain = codec_for(dict[str, Any]).to_plain(dict(given or {}), self._runtime.settings.limits)
+        plain = codec_for(dict[str, Any]).to_plain(dict(given or {}), self._parts.settings.limits)
         try:
             offer = self._offer(plugin, "control")
             if digest not in (None, offer.package.digest):
                 raise BadPlugin("plugin_replaced", f"Another version of {plugin} is installed now. Load it again.")
         except BadPlugin:
             if key and (earlier := self._read("control", lambda db: self._started(db, key, plugin, plain))):
-                return Handle(self._runtime, earlier, app_call)
+                return Handle(self._parts, earlier, app_call)
             raise
         name, fixed = choose(offer)
         found, plain = offer.capability(name, "app"), plain | fixed
         check_handles(found.contract, found.signature.from_plain(plain), by_author=False)  # Before anything is stored.
-        return self._runtime.options(key=key, conversation=conversation).start(app_call, found.name, plain)
+        return Starter(self._parts, Placement(key, conversation)).start(app_call, found.name, plain)
 
     def _started(self, reader: Reader, key: str, plugin: str, given: dict[str, Any]) -> str | None:
         """The call that this one repeats. Whoever lost its reply must not hear "refused" of a call that was made."""
         found = reader.first(Execution, "execution_by_key", tenant=self._tenant, key=key) if key.isprintable() else None
-        if found and found.program == app_call.name and self._runtime.access.sees(reader, found.conversation_id):
+        if found and found.program == app_call.name and self._parts.access.sees(reader, found.conversation_id):
             match load(reader.content(found.id, 1)):
                 case {"capability": str(name), "arguments": dict(arguments)} if name.startswith(f"{plugin}."):
                     return found.id if given.items() <= arguments.items() else None
@@ -252,21 +252,21 @@ class Plugins:
 
     def _read(self, permission: Permission, work: Callable[[Reader], T]) -> T:
         def permitted(reader: Reader) -> T:
-            self._runtime.access.require(reader, permission)
+            self._parts.access.require(reader, permission)
             return work(reader)
 
-        return self._runtime.journal.read(permitted)
+        return self._parts.journal.read(permitted)
 
     def _require(self, permission: Permission) -> None:
-        self._runtime.access.require_first(self._runtime.journal, permission)
+        self._parts.access.require_first(self._parts.journal, permission)
 
     def _change(self, work: Callable[[Transaction], T]) -> T:
         def permitted(tx: Transaction) -> T:
             log.lock(tx, self._tenant)
-            self._runtime.access.require(tx, "governance")
+            self._parts.access.require(tx, "governance")
             return work(tx)
 
-        return self._runtime.journal.write(permitted, self._runtime.caller.source, flush=True)
+        return self._parts.journal.write(permitted, self._parts.caller.source, flush=True)
 
     def _publishers(self, reader: Reader) -> list[Publisher]:
         return reader.all(Publisher, "publishers_trusted", tenant=self._tenant)
@@ -296,7 +296,7 @@ class Plugins:
             offer = self._offer(installed.name, permission)
         except BadPlugin as problem:
             offer = problem
-        source, caller = offer.source if isinstance(offer, Offer) else None, self._runtime.caller
+        source, caller = offer.source if isinstance(offer, Offer) else None, self._parts.caller
         pinned = self._read(permission, lambda reader: last_offers(reader, source, caller)) if source else {}
         return plugin_view(installed, publisher.name if publisher else None, offer, pinned)
 

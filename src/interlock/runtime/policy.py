@@ -7,7 +7,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -26,9 +26,7 @@ from ..governance.policy_file import Mistake, Mistaken, in_force, parse_policy, 
 from ..governance.tenants import RULE_PREFIX, own_policy
 from ..journal.change import Transaction
 from ..journal.reader import Reader
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
+from .parts import Parts
 
 _NOT_BY_POLICY = ("entitlement", "plugin", "definition", "audience")
 _CALLS_A_READ = 200
@@ -142,11 +140,11 @@ class Policies:
     In a tenant they are about that tenant's own rules. The organization's, which may name other tenants, are not shown.
     """
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._journal = runtime.journal
-        self._access = runtime.access
-        self._configured = runtime.settings.policy
-        self._in_tenant = runtime.caller.tenant != DEFAULT_TENANT
+    def __init__(self, parts: Parts) -> None:
+        self._journal = parts.journal
+        self._access = parts.access
+        self._configured = parts.settings.policy
+        self._in_tenant = parts.caller.tenant != DEFAULT_TENANT
 
     def replace(self, text: str | None) -> PolicyReview:
         """Replaces a tenant's own rules, which only ask and deny. None removes them. It binds the next dispatch."""

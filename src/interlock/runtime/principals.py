@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -16,9 +16,7 @@ from ..governance import directory, federation, log
 from ..governance.access import TOKEN_PREFIX, token_digest
 from ..journal.change import Transaction
 from ..journal.reader import Reader
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
+from .parts import Parts
 
 T = TypeVar("T")
 
@@ -63,10 +61,10 @@ class NewToken(TokenView, frozen=True):
 class Principals:
     """Changes need `governance`, and hand out nothing that the caller lacks. Anyone may see and revoke their own."""
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._journal = runtime.journal
-        self._access = runtime.access
-        self._tenant = runtime.caller.tenant
+    def __init__(self, parts: Parts) -> None:
+        self._journal = parts.journal
+        self._access = parts.access
+        self._tenant = parts.caller.tenant
 
     def me(self) -> PrincipalView:
         access, name = self._access, self._access.caller.principal

@@ -1,7 +1,7 @@
 """`runtime.processes`: the commands that executions have started, their output, and their stop."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import Annotated, Unpack
 
 from msgspec import Meta
 
@@ -18,11 +18,9 @@ from ..evidence.processes import OutputView, ProcessView, process_view
 from ..journal.reader import Reader
 from ..machine.supervised import Supervised
 from .controlling import Guards
+from .parts import Parts
 from .reading import askable, one_more
 from .withholding import shown_to
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
 
 MAX_READ_BYTES = 1 << 20
 MIN_READ_BYTES = 4
@@ -33,11 +31,11 @@ _Id = Annotated[str, Meta(pattern=r"^\w*$")]
 class Processes:
     """A process's command and output are content. Its output is only on the machine that ran it."""
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        self._journal = runtime.journal
-        self._access = runtime.access
-        self._watch: ProcessWatch = runtime.process_watch
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._journal = parts.journal
+        self._access = parts.access
+        self._watch: ProcessWatch = parts.process_watch
 
     def all(
         self,
@@ -67,11 +65,11 @@ class Processes:
             found = cut(rows, limit, lambda each: (each.started_at, each.id))
             return Listing([self._view(reader, each) for each in found], found.next)
 
-        self._runtime._note_exits()
+        self._parts.note_exits()
         return self._journal.show(page)
 
     def get(self, process_id: str) -> ProcessView:
-        self._runtime._note_exits()
+        self._parts.note_exits()
         return self._journal.show(lambda reader: self._view(reader, self._access.find(reader, Process, process_id)))
 
     def output(self, process_id: str, *, start: int | None = None, limit: int = 65_536) -> OutputView:
@@ -90,7 +88,7 @@ class Processes:
                 "other_machine", f"The output of process {process.id} is not on this machine. It ran on {process.host}."
             )
         state: ProcessState = "exited" if supervised.exit() else "running"
-        vault.read_declared(self._runtime.settings.secrets_dir)
+        vault.read_declared(self._parts.settings.secrets_dir)
         return OutputView(*supervised.read(start, limit, vault.scrubber), state)
 
     def stop(self, process_id: str, *, lost: bool = False, **guards: Unpack[Guards]) -> Receipt:
@@ -105,7 +103,7 @@ class Processes:
 
         if lost and self._journal.read(runs_here):
             raise CommandRejected("not_possible", "That process is on this machine, so it is not lost. Just stop it.")
-        return self._runtime.command("stop", process_id, {"lost": True} if lost else {}, **guards)
+        return self._parts.command("stop", process_id, {"lost": True} if lost else {}, **guards)
 
     def _view(self, reader: Reader, process: Process) -> ProcessView:
         return shown_to(self._access, reader, process_view(reader, process, self._watch.supervised(reader, process)))

@@ -11,16 +11,13 @@ from ..core.errors import UsageError
 from ..core.paging import Listing, cut, place_of
 from ..core.records import Effect, Execution, Status, Wait
 from ..core.text import storable
-from ..engine.process_watch import ProcessWatch
-from ..engine.worker import Worker
 from ..evidence.activity import Activity, ActivityCounts, Branches, Viewer, Wanted
 from ..evidence.effects import EffectView, effect_view
 from ..evidence.snapshots import Snapshot, snapshot
 from ..evidence.waits import WaitView, wait_view
-from ..governance.access import Access
-from ..journal.journal import Journal
 from ..journal.reader import Reader
 from .inbox_counts import InboxCounts, inbox_counts
+from .parts import Parts
 from .withholding import V, shown_to
 
 InboxKind = Literal["reconciliation", "approval", "takeover", "question", "budget"]
@@ -50,15 +47,7 @@ class ActivityFilters(TypedDict, total=False):
 class Reading:
     """A list goes on from `cursor`, which is the `next` of the page before it, with the same filters."""
 
-    journal: Journal
-    access: Access
-    process_watch: ProcessWatch
-    worker: Worker | None
-
-    def _note_exits(self) -> None:
-        """Records the exits of this machine's processes, unless a worker here does."""
-        if self.worker is None:
-            self.process_watch.sync(self.process_watch.local())
+    _parts: Parts
 
     def executions(
         self,
@@ -70,18 +59,20 @@ class Reading:
         cursor: str | None = None,
     ) -> Listing[Snapshot]:
         """The newest first, without their effects."""
-        conversation = self.access.whole_id(conversation)
+        conversation = self._parts.access.whole_id(conversation)
         query = "executions_newest" if conversation is None else "executions_newest_of_conversation"
         where = {"status": askable(status), "program": askable(program), "conversation": askable(conversation)}
 
         def page(reader: Reader) -> Listing[Snapshot]:
-            self.access.require(reader, "read")
+            self._parts.access.require(reader, "read")
             at, place = place_of(cursor, tuple[float, _Order]) if cursor else (sys.float_info.max, _END)
-            rows = reader.rows(query, at=at, place=place, limit=one_more(limit), **where, **self.access.scope(reader))
+            rows = reader.rows(
+                query, at=at, place=place, limit=one_more(limit), **where, **self._parts.access.scope(reader)
+            )
             found = cut([(row[0], Execution(*row[1:])) for row in rows], limit, lambda row: (row[1].created_at, row[0]))
             return self._shown(reader, [snapshot(reader, each, brief=True) for _, each in found], found.next)
 
-        return self.journal.show(page)
+        return self._parts.journal.show(page)
 
     def activity(
         self,
@@ -103,20 +94,24 @@ class Reading:
             found[:] = self._shown(reader, found)
             return found
 
-        self._note_exits()
-        return self.journal.show(page)
+        self._parts.note_exits()
+        return self._parts.journal.show(page)
 
     def activity_counts(self, *, up_to: int = 1000, **filters: Unpack[ActivityFilters]) -> ActivityCounts:
         """How many branches each group has. It costs about as much as listing them."""
-        return self.journal.show(lambda reader: self._activity(reader, filters).counts(one_more(up_to) - 1))
+        return self._parts.journal.show(lambda reader: self._activity(reader, filters).counts(one_more(up_to) - 1))
 
     def _activity(self, reader: Reader, filters: ActivityFilters) -> Activity:
-        self.access.require(reader, "read")
+        self._parts.access.require(reader, "read")
         wanted = Wanted(**filters)
         texts = {name: askable(value) for name, value in filters.items() if isinstance(value, str)}
-        texts["conversation"] = self.access.whole_id(texts.get("conversation"))
+        texts["conversation"] = self._parts.access.whole_id(texts.get("conversation"))
         texts["search"] = askable((wanted.search or "").strip())
-        viewer = Viewer(self.access.scope(reader), self.access.caller.tenant, self.access.may(reader, "content"))
+        viewer = Viewer(
+            self._parts.access.scope(reader),
+            self._parts.access.caller.tenant,
+            self._parts.access.may(reader, "content"),
+        )
         return Activity(reader, viewer, wanted._replace(**texts))  # type: ignore[arg-type]
 
     def inbox(
@@ -128,40 +123,40 @@ class Reading:
         cursor: str | None = None,
     ) -> Listing[WaitView]:
         """The open waits for people, the oldest first."""
-        conversation = self.access.whole_id(conversation)
+        conversation = self._parts.access.whole_id(conversation)
         query = "inbox" if conversation is None else "inbox_of_conversation"
         where = {"kind": askable(kind), "conversation": askable(conversation)}
 
         def page(reader: Reader) -> Listing[WaitView]:
-            self.access.require(reader, "read")
+            self._parts.access.require(reader, "read")
             at, seq, last = place_of(cursor, tuple[float, _Seq, _Id]) if cursor else (-1.0, 0, "")
             bounds = {"at": at, "seq": seq, "id": last, "now": reader.now, "limit": one_more(limit)}
-            waits = reader.all(Wait, query, **bounds, **where, **self.access.scope(reader))
+            waits = reader.all(Wait, query, **bounds, **where, **self._parts.access.scope(reader))
             found = cut(waits, limit, lambda wait: (wait.opened_at, wait.opened_seq, wait.id))
             return self._shown(reader, [wait_view(reader, wait) for wait in found], found.next)
 
-        return self.journal.show(page)
+        return self._parts.journal.show(page)
 
     def inbox_counts(self) -> InboxCounts:
-        return self.journal.show(lambda reader: inbox_counts(reader, self.access))
+        return self._parts.journal.show(lambda reader: inbox_counts(reader, self._parts.access))
 
     def wait_view(self, wait_id: str) -> WaitView:
-        return self._show(lambda reader: [wait_view(reader, self.access.find(reader, Wait, wait_id))])[0]
+        return self._show(lambda reader: [wait_view(reader, self._parts.access.find(reader, Wait, wait_id))])[0]
 
     def effect_view(self, effect_id: str) -> EffectView:
-        return self._show(lambda reader: [effect_view(reader, self.access.find(reader, Effect, effect_id))])[0]
+        return self._show(lambda reader: [effect_view(reader, self._parts.access.find(reader, Effect, effect_id))])[0]
 
     def _show(self, views: Callable[[Reader], list[V]]) -> list[V]:
         """`views` keeps to the conversations that the caller sees. This takes out what it may not read in them."""
 
         def work(reader: Reader) -> list[V]:
-            self.access.require(reader, "read")
+            self._parts.access.require(reader, "read")
             return self._shown(reader, views(reader))
 
-        return self.journal.show(work)
+        return self._parts.journal.show(work)
 
     def _shown(self, reader: Reader, views: list[V], next: str | None = None) -> Listing[V]:
-        return Listing([shown_to(self.access, reader, view) for view in views], next)
+        return Listing([shown_to(self._parts.access, reader, view) for view in views], next)
 
 
 def one_more(limit: int) -> int:

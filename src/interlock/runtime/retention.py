@@ -24,6 +24,7 @@ from ..journal.change import Transaction
 from ..journal.reader import Reader
 from ..journal.upkeep import upkeep_for
 from ..settings import load_settings, without_password
+from .parts import Parts
 from .runtime import Runtime
 
 PathLike = str | os.PathLike[str]
@@ -65,20 +66,20 @@ class Restoration(msgspec.Struct, frozen=True):
 
 
 class Retention:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._journal = runtime.journal
-        self._caller = runtime.caller
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._journal = parts.journal
+        self._caller = parts.caller
 
     def erase(self, *conversation_ids: str, preview: bool = False) -> Erasing:
         """Removes the content of all of these conversations, or raises `CommandRejected` and removes none."""
-        if not (ids := list(dict.fromkeys(map(self._runtime.access.whole_id, conversation_ids)))):
+        if not (ids := list(dict.fromkeys(map(self._parts.access.whole_id, conversation_ids)))):
             raise UsageError("Name at least one conversation to erase.")
 
         def look(reader: Reader) -> list[ConversationContent]:
-            self._runtime.access.require(reader, "governance")
+            self._parts.access.require(reader, "governance")
             for each in ids:
-                erasing.check_exists(reader, self._runtime.access, each)
+                erasing.check_exists(reader, self._parts.access, each)
             return [erasing.erasable(reader, each) for each in ids]
 
         def erase(tx: Transaction) -> list[ConversationContent]:
@@ -89,18 +90,18 @@ class Retention:
                 erasing.erase(tx, self._caller, content)
             return contents
 
-        self._runtime._note_exits()
+        self._parts.note_exits()
         contents = self._journal.read(look)
         if preview:
             return Erasing(True, contents)
-        conversations, viewer = self._conversations(ids), Viewer(self._runtime.folders)
+        conversations, viewer = self._conversations(ids), Viewer(self._parts.folders)
         for conversation in conversations:  # First, since its pages are content, and it writes to the folder.
             viewer.close(conversation)
         contents = self._journal.write(erase, self._caller.source, flush=True)
         for conversation in conversations:
-            self._runtime.folders.remove(conversation)
+            self._parts.folders.remove(conversation)
         sweep(self._journal, self._caller)  # A prune that was interrupted may have left some of their content.
-        return Erasing(False, contents, upkeep_for(self._runtime.settings).scrub())
+        return Erasing(False, contents, upkeep_for(self._parts.settings).scrub())
 
     def prune(
         self,
@@ -116,23 +117,23 @@ class Retention:
         """
         seconds = age_in_seconds(older_than)
         now = self._journal.read(self._require_everything)
-        self._runtime._note_exits()
-        pruner = Pruner(self._journal, self._runtime.folders, self._caller, now - seconds)
-        viewer = Viewer(self._runtime.folders)
+        self._parts.note_exits()
+        pruner = Pruner(self._journal, self._parts.folders, self._caller, now - seconds)
+        viewer = Viewer(self._parts.folders)
         browsing = self._conversations([each.conversation_id for each in viewer.states()])
         report = pruner.run(preview=preview, on_progress=on_progress)
         if not preview:
             left = self._conversations([each.id for each in browsing])
             for pruned in (each for each in browsing if each.id not in {kept.id for kept in left}):
                 viewer.close(pruned)  # Nobody could reach it any more, and it would keep its sign-ins.
-                self._runtime.folders.remove(pruned)
+                self._parts.folders.remove(pruned)
             self._journal.store.flush()
-            report.freed_bytes = upkeep_for(self._runtime.settings).reclaim(compact=compact)
+            report.freed_bytes = upkeep_for(self._parts.settings).reclaim(compact=compact)
         return report
 
     def backup(self, path: PathLike, *, with_key: bool = False) -> Backup:
         """Saves one moment's state of the whole store to a new file. Restoring it takes the store's key too."""
-        path, upkeep = Path(path).expanduser().absolute(), upkeep_for(self._runtime.settings)
+        path, upkeep = Path(path).expanduser().absolute(), upkeep_for(self._parts.settings)
         self._require_owner("A backup")
         taken_at = self._journal.read(lambda reader: reader.now)
         with backups.workspace(path.parent, "The backup") as copy:
@@ -165,23 +166,23 @@ class Retention:
             paused += self._journal.write(pause, self._caller.source)
         schedules = self._journal.write(lambda tx: tx.rows("pause_restored_schedules"), self._caller.source)
         self._record("store_restored", taken_at=taken_at, paused=len(paused))
-        warnings = [_TOO_LATE] * bool(self._runtime.worker) + _warnings(since)
+        warnings = [_TOO_LATE] * bool(self._parts.worker) + _warnings(since)
         if names := ", ".join(sorted(name for (name,) in schedules)):
             warnings.append(f"These schedules are paused: {names}. `interlock triggers resume NAME` lets one go on.")
-        return Restoration(without_password(self._runtime.settings.db), taken_at, paused, warnings)
+        return Restoration(without_password(self._parts.settings.db), taken_at, paused, warnings)
 
     def _conversations(self, ids: list[str]) -> list[Conversation]:
         return self._journal.read(lambda reader: [it for each in ids if (it := reader.lookup(Conversation, each))])
 
     def _require_everything(self, reader: Reader) -> float:
         """Returns the store's time."""
-        self._runtime.access.require(reader, "governance")
-        if not self._runtime.access.sees_everything(reader):
+        self._parts.access.require(reader, "governance")
+        if not self._parts.access.sees_everything(reader):
             raise Forbidden("Pruning takes access to all conversations. Ask the store's owner.")
         return reader.now
 
     def _require_owner(self, what: str) -> None:
-        self._runtime.access.require_owner(f"{what} covers every tenant")
+        self._parts.access.require_owner(f"{what} covers every tenant")
 
     def _record(self, type: str, **facts: log.Fact) -> None:
         self._journal.write(
@@ -222,8 +223,10 @@ def restore(
         # The pause is made in the private copy, so no worker ever sees the store without it.
         settings["key_file"] = str(key_copy)
         with Runtime(copy, worker=False, source=source, **settings) as staged:
-            report = Retention(staged).pause_restored(manifest.taken_at)
-            staged.journal.write(lambda tx: tx.rows("expire_leases", now=tx.now), source)  # Nobody works on it yet.
+            report = staged.retention.pause_restored(manifest.taken_at)
+            staged._parts.journal.write(
+                lambda tx: tx.rows("expire_leases", now=tx.now), source
+            )  # Nobody works on it yet.
         replaced = upkeep.install(copy, secret, replace=replace)
     store = without_password(target.db)
     return msgspec.structs.replace(report, store=store, key_file=str(upkeep.key_path), replaced=replaced)

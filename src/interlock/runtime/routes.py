@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -21,10 +20,8 @@ from ..journal.change import Transaction
 from ..journal.reader import Reader
 from ..remote import pins
 from ..settings import Settings
+from .parts import Parts
 from .route_views import PinnedTool, RouteCheck, RouteSummary, RouteView, change_view, tool_view
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
 
 _FREE_OF_ADDRESSES = ("no_account", "unknown_route")
 
@@ -32,13 +29,13 @@ _FREE_OF_ADDRESSES = ("no_account", "unknown_route")
 class Routes:
     """Only `check` connects to a server. The others tell what the store has from the last connection of any process."""
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        self._tenant = runtime.caller.tenant
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._tenant = parts.caller.tenant
 
     def all(self) -> list[RouteSummary]:
         def summaries(reader: Reader) -> list[RouteSummary]:
-            self._runtime.access.require(reader, "read")
+            self._parts.access.require(reader, "read")
             servers, configured = self._servers(reader), self._configured()
             counts = {name: rest for name, *rest in reader.rows("pins_counted", **self._scope(reader))}
             return [
@@ -46,13 +43,13 @@ class Routes:
                 for name in sorted({*servers, *configured})
             ]
 
-        return self._runtime.journal.show(summaries)
+        return self._parts.journal.show(summaries)
 
     def get(self, name: str) -> RouteView:
         """Without `governance`, it leaves out the tools of other principals' accounts."""
 
         def view(reader: Reader) -> RouteView:
-            self._runtime.access.require(reader, "read")
+            self._parts.access.require(reader, "read")
             servers, configured = self._servers(reader), self._configured()
             if name not in servers and name not in configured:
                 raise _no_route(name, [*servers, *configured])
@@ -61,30 +58,30 @@ class Routes:
             tools = [self._tool(reader, pin, terms) for pin in self._pins(reader, name)]
             return RouteView(name, servers.get(name), name in configured, terms, own not in (None, terms), tools)
 
-        return self._runtime.journal.show(view)
+        return self._parts.journal.show(view)
 
     def check(self, name: str | None = None) -> list[RouteCheck]:
         """Connects to this route, or to all, as the caller. It pins what is new, holds what changed, calls no tool."""
         from ..gateway.linking import link_for, open_link
 
-        runtime = self._runtime
-        runtime.access.require_first(runtime.journal, "governance")
-        link = link_for(runtime.worker) if runtime.worker else open_link(runtime.settings, journal=runtime.journal)
+        parts = self._parts
+        parts.access.require_first(parts.journal, "governance")
+        link = link_for(parts.worker) if parts.worker else open_link(parts.settings, journal=parts.journal)
         try:
             with ThreadPoolExecutor(1) as aside:  # The caller's thread may have a loop running.
                 found = aside.submit(lambda: asyncio.run(self._describe(link, name))).result()
         finally:
-            if not runtime.worker:
+            if not parts.worker:
                 link.close()
         return [self._checked(route, outcome) for route, outcome in found.items()]
 
     def accept(self, name: str, digest: str) -> list[PinnedTool]:
         """Pins the changed definition with this digest, for each account that has it. Any other stays held."""
-        caller = self._runtime.caller
+        caller = self._parts.caller
 
         def accept(tx: Transaction) -> list[PinnedTool]:
             log.lock(tx, self._tenant)
-            self._runtime.access.require(tx, "governance")
+            self._parts.access.require(tx, "governance")
             if name not in (servers := self._servers(tx)):
                 raise _no_route(name, [*servers])
             # A server could make two definitions whose digests start alike, so no prefix will do.
@@ -99,11 +96,11 @@ class Routes:
             terms = pins.terms_of(tx, self._tenant, name) or RouteTerms()
             return [self._tool(tx, pins.accept(tx, caller, pin) if pin.change else pin, terms) for pin in found]
 
-        return self._runtime.journal.write(accept, caller.source, flush=True)
+        return self._parts.journal.write(accept, caller.source, flush=True)
 
     async def _describe(self, link: Link, name: str | None) -> dict[str, Description | InterlockError]:
         def bearer(route: str) -> Bearer:
-            return Bearer(self._tenant, self._runtime.caller.principal, f"route:{route}")
+            return Bearer(self._tenant, self._parts.caller.principal, f"route:{route}")
 
         async def describe(route: str) -> Description | InterlockError:
             try:
@@ -116,7 +113,7 @@ class Routes:
         except InterlockError as error:
             raise Refused(self._problem(error, "The gateway"), error.code) from None
         if name is not None and name not in names:
-            if name in self._runtime.journal.read(self._servers):
+            if name in self._parts.journal.read(self._servers):
                 raise UsageError(
                     f"The route {name} is not in the settings here, so it cannot be reached from here. The process "
                     "that has it, such as `interlock mcp`, checks it whenever it lists or calls its tools."
@@ -128,7 +125,7 @@ class Routes:
     def _checked(self, name: str, outcome: Description | InterlockError) -> RouteCheck:
         if isinstance(outcome, InterlockError):
             return RouteCheck(name, self._problem(outcome, f"The route {name}"), outcome.code)
-        tools = pins.see(self._runtime.journal, self._tenant, name, outcome)
+        tools = pins.see(self._parts.journal, self._tenant, name, outcome)
         return RouteCheck(name, tools=len(tools), held=sum(each.held for each in tools.values()))
 
     def _problem(self, error: InterlockError, subject: str) -> str:
@@ -142,7 +139,7 @@ class Routes:
 
     def _configured(self) -> Mapping[str, Route | Unusable]:
         try:
-            return configured_routes(self._runtime.settings)
+            return configured_routes(self._parts.settings)
         except SettingsError:
             if self._at_the_settings:
                 raise
@@ -150,14 +147,14 @@ class Routes:
 
     @property
     def _at_the_settings(self) -> bool:
-        return self._runtime.access.is_owner and self._runtime.caller.source != "http"
+        return self._parts.access.is_owner and self._parts.caller.source != "http"
 
     def _servers(self, reader: Reader) -> dict[str, str]:
         return {each.name: each.server for each in reader.all(KnownRoute, "routes_known", tenant=self._tenant)}
 
     def _scope(self, reader: Reader) -> dict[str, str | None]:
-        governs = self._runtime.access.may(reader, "governance")
-        return {"tenant": self._tenant, "account": None if governs else self._runtime.caller.principal}
+        governs = self._parts.access.may(reader, "governance")
+        return {"tenant": self._tenant, "account": None if governs else self._parts.caller.principal}
 
     def _pins(self, reader: Reader, name: str) -> list[Pin]:
         return reader.all(Pin, "pins_of_route", route=name, **self._scope(reader))
@@ -166,7 +163,7 @@ class Routes:
         view = tool_view(pin, pins.pinned(reader, pin).tool, terms)
         if not pin.change:
             return view
-        may_compare = pin.digest or self._runtime.access.may(reader, "governance")
+        may_compare = pin.digest or self._parts.access.may(reader, "governance")
         against = (pins.basis(reader, pin).definition if may_compare else None) or "{}"
         return replace(view, change=change_view(pin, {"name": pin.tool} | load(against.encode()), terms))
 

@@ -1,34 +1,25 @@
 """`Runtime`: a store, a worker, and the calls that start and settle things."""
 
 import asyncio
-import contextlib
 import functools
 import os
-import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar, overload
 
 from ..core.errors import (
-    CommandRejected,
-    InterlockError,
     NotFound,
-    StoreUnavailable,
-    Unstorable,
     UsageError,
 )
-from ..core.records import Command, Effect, Execution
+from ..core.records import Command, Execution
 from ..core.tenants import Tenant
 from ..core.text import shorten
-from ..core.values import codec_for
 from ..engine import commands
 from ..engine.admission import Placement
 from ..engine.host import Host
-from ..engine.orders import Order, Receipt
-from ..engine.process_watch import ProcessWatch
+from ..engine.orders import Receipt
 from ..engine.programs import Program
 from ..engine.worker import Observer, Watcher, Worker
-from ..evidence.telemetry.feed import Telemetry
-from ..governance.access import Access, Permission
+from ..governance.access import Access
 from ..governance.links import LinkAccess
 from ..governance.policy_file import in_force
 from ..governance.signing_in import in_tenant, sign_in, sign_in_guest
@@ -36,15 +27,14 @@ from ..journal.journal import Journal, open_store
 from ..journal.reader import Reader
 from ..journal.shared import SharedStore
 from ..journal.store import Store
-from ..machine.folders import Folders
 from ..settings import load_settings
 from .conversations import Conversation
 from .handle import Handle
+from .parts import Parts
 from .reading import Reading
 from .settling import Settling
 from .starting import Starter
 from .unattended import equip
-from .withholding import withhold_from_refusal
 
 if TYPE_CHECKING:
     from .browser import Browser
@@ -87,122 +77,122 @@ class Runtime(Reading, Settling):
         store: Store | None = None,
         **settings: Any,
     ) -> None:
-        self.settings = load_settings(db=None if db is None else os.fspath(db), **settings)
+        loaded, host = load_settings(db=None if db is None else os.fspath(db), **settings), host or Host()
         if worker:
-            in_force(self.settings.policy)  # One with a mistake is refused before a store is made.
-        self.host = host or Host()
-        self.journal = Journal(store or open_store(self.settings), self.host.now, self.host.new_id, self.host.signal)
-        if isinstance(self.journal.store, SharedStore):
-            self.host.clock = self.journal.store.now
+            in_force(loaded.policy)  # One with a mistake is refused before a store is made.
+        journal = Journal(store or open_store(loaded), host.now, host.new_id, host.signal)
+        if isinstance(journal.store, SharedStore):
+            host.clock = journal.store.now
         try:
-            access = sign_in(self.journal, self.settings, token, principal, source)
-            self.access = in_tenant(self.journal, access, self.settings.tenant)
+            access = in_tenant(journal, sign_in(journal, loaded, token, principal, source), loaded.tenant)
         except BaseException:
-            self.journal.store.close()
+            journal.store.close()
             raise
-        self.caller = self.access.caller
-        self.worker: Worker | None = None
-        self.folders = Folders(self.settings, self.journal.signer)
-        self.process_watch = ProcessWatch(self.journal, self.folders, source)
-        self.telemetry = Telemetry(self.journal, self.settings.telemetry)
+        self._hold(Parts(loaded, host, journal, access))
         self._wants_worker = worker
         self._closed = False
+
+    def _hold(self, parts: Parts) -> None:
+        self._parts = parts
+        self.settings, self.caller, self.telemetry = parts.settings, parts.caller, parts.telemetry
 
     def acting_as(self, token: str, *, source: str | None = None, tenant: str | None = None) -> "Runtime":
         """This runtime as another caller has it, cheap enough for each request. It shares the store and the worker.
 
         The `token` setting, if it is no principal's, stands for the owner.
         """
-        access = sign_in_guest(self.journal, self.settings, self.access, token, source or self.caller.source)
-        return _View(self, in_tenant(self.journal, access, tenant))
+        journal, own = self._parts.journal, self._parts.access
+        access = sign_in_guest(journal, self.settings, own, token, source or self.caller.source)
+        return _View(self, in_tenant(journal, access, tenant))
 
     def _answering(self, code: str) -> "Runtime":
         """This runtime as the holder of an answer link has it."""
-        return _View(self, self.journal.read(lambda reader: LinkAccess(reader, self.journal.signer, code, "link")))
+        journal = self._parts.journal
+        return _View(self, journal.read(lambda reader: LinkAccess(reader, journal.signer, code, "link")))
 
     @functools.cached_property
     def retention(self) -> "Retention":
         from .retention import Retention
 
-        return Retention(self)
+        return Retention(self._parts)
 
     @functools.cached_property
     def evidence(self) -> "Evidence":
         from .evidence import Evidence
 
-        return Evidence(self)
+        return Evidence(self._parts)
 
     @functools.cached_property
     def failures(self) -> "Failures":
         from .failures import Failures
 
-        return Failures(self)
+        return Failures(self._parts)
 
     @functools.cached_property
     def principals(self) -> "Principals":
         from .principals import Principals
 
-        return Principals(self)
+        return Principals(self._parts)
 
     @functools.cached_property
     def policy(self) -> "Policies":
         from .policy import Policies
 
-        return Policies(self)
+        return Policies(self._parts)
 
     @functools.cached_property
     def grants(self) -> "Grants":
         from .grants import Grants
 
-        return Grants(self)
+        return Grants(self._parts)
 
     @functools.cached_property
     def plugins(self) -> "Plugins":
         from .plugins import Plugins
 
-        return Plugins(self)
+        return Plugins(self._parts)
 
     @functools.cached_property
     def tenants(self) -> "Tenants":
         from .tenants import Tenants
 
-        return Tenants(self)
+        return Tenants(self._parts)
 
     @functools.cached_property
     def triggers(self) -> "Triggers":
         from .triggers import Triggers
 
-        return Triggers(self)
+        return Triggers(self._parts)
 
     @functools.cached_property
     def channels(self) -> "Channels":
         from .triggers import Channels
 
-        return Channels(self)
+        return Channels(self._parts)
 
     @functools.cached_property
     def routes(self) -> "Routes":
         from .routes import Routes
 
-        return Routes(self)
+        return Routes(self._parts)
 
     @functools.cached_property
     def processes(self) -> "Processes":
         from .processes import Processes
 
-        return Processes(self)
+        return Processes(self._parts)
 
     @functools.cached_property
     def browser(self) -> "Browser":
         from .browser import Browser
 
-        return Browser(self)
+        return Browser(self._parts)
 
     @functools.cached_property
     def lookups(self) -> "Lookups":
         from .lookups import Lookups
 
-        return Lookups(self)
+        return Lookups(self._parts)
 
     def __enter__(self) -> Self:
         if self._wants_worker:
@@ -213,7 +203,7 @@ class Runtime(Reading, Settling):
         self.close()
 
     async def __aenter__(self) -> Self:
-        self.host.borrow_loop(asyncio.get_running_loop())
+        self._parts.host.borrow_loop(asyncio.get_running_loop())
         return self.__enter__()
 
     async def __aexit__(self, *exception: object) -> None:
@@ -233,43 +223,32 @@ class Runtime(Reading, Settling):
         With `update_check`, a command that fails unless new code loads, the worker may update itself. The caller must
         then start the program again once `worker.updates.outdated` is set.
         """
-        if self.worker is None:
-            self.folders.check_chosen_workspace()
+        parts = self._parts
+        if (worker := parts.worker) is None:
+            parts.folders.check_chosen_workspace()
             self.telemetry.detect()
-            worker = Worker(self.journal, self.host, self.settings, conversation=self.access.whole_id(conversation))
-            worker.watchers += [self._heeding("content", watcher)] if watcher else []
-            worker.observers += [self._heeding("read", observer)] if observer else []
+            worker = Worker(parts.journal, parts.host, self.settings, conversation=parts.access.whole_id(conversation))
+            worker.watchers += [parts.heeding("content", watcher)] if watcher else []
+            worker.observers += [parts.heeding("read", observer)] if observer else []
             worker.updates.check = update_check
             equip(worker, fires=conversation is None)
             worker.start()
-            self.worker = worker
-        return self.worker
-
-    def _heeding(self, permission: Permission, listener: Callable[..., None]) -> Callable[..., None]:
-        """A worker runs everyone's executions. Its listeners hear only of those that this caller may know about."""
-
-        def heed(subject: Execution | Effect, *more: str) -> None:
-            execution_id = subject.execution_id if isinstance(subject, Effect) else subject.id
-            try:
-                self.journal.read(lambda reader: self.access.find(reader, Execution, execution_id, permission))
-            except InterlockError:
-                return
-            listener(subject, *more)
-
-        return listener if self.access.is_owner else heed
+            parts.worker = worker
+        return worker
 
     def close(self, grace_seconds: float | None = None) -> None:
         """Lets running calls finish within the grace period. The next worker goes on with the rest."""
-        if self._closed or self.journal.is_forked:
+        parts = self._parts
+        if self._closed or parts.journal.is_forked:
             return
-        if self.worker:
-            self.worker.on_exit = self.journal.store.close
-            self.worker.stop(self.settings.grace_seconds if grace_seconds is None else grace_seconds)
-        if not self.worker or self.worker.error:
-            self.journal.store.close()
+        if parts.worker:
+            parts.worker.on_exit = parts.journal.store.close
+            parts.worker.stop(self.settings.grace_seconds if grace_seconds is None else grace_seconds)
+        if not parts.worker or parts.worker.error:
+            parts.journal.store.close()
         self._closed = True
         self.telemetry.close()
-        self.host.close()
+        parts.host.close()
 
     def options(
         self,
@@ -283,7 +262,7 @@ class Runtime(Reading, Settling):
         when_busy: Literal["queue", "steer", "refuse"] | None = None,
     ) -> Starter:
         """How the next `start` is placed. The same `key` gives the same execution."""
-        return Starter(self, Placement(key, conversation, after, queue, priority, dict(budget or {}), when_busy))
+        return Starter(self._parts, Placement(key, conversation, after, queue, priority, dict(budget or {}), when_busy))
 
     @overload
     def start(self, program: Program[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> Handle[T]: ...
@@ -295,105 +274,50 @@ class Runtime(Reading, Settling):
 
     def handle(self, execution_id: str) -> Handle[Any]:
         """The execution with this id, or with this unique prefix of one."""
-        execution = self.journal.read(lambda reader: self.access.find(reader, Execution, execution_id))
-        return Handle(self, execution.id, None)
+        execution = self._parts.journal.read(lambda reader: self._parts.access.find(reader, Execution, execution_id))
+        return Handle(self._parts, execution.id, None)
 
     def receipt(self, command_id: str) -> Receipt:
         """Where a command stands now: accepted, and then applied or rejected."""
 
         def find(reader: Reader) -> Receipt:
-            self.access.require(reader, "read")
+            self._parts.access.require(reader, "read")
             command = self._command_by_id(reader, command_id) if command_id.isprintable() else None
-            if not command or not self.access.sees(reader, reader.get(Execution, command.execution_id).conversation_id):
+            if not command or not self._parts.access.sees(
+                reader, reader.get(Execution, command.execution_id).conversation_id
+            ):
                 raise NotFound(f"No command has the id {shorten(command_id, 60)!r}. A refused one is not saved.")
             return commands.receipt_of(reader, command)
 
-        return self.journal.show(find)
+        return self._parts.journal.show(find)
 
     def _command_by_id(self, reader: Reader, command_id: str) -> Command | None:
         """The owner commands in every tenant."""
-        others = reader.all(Tenant, "tenants_all") if self.access.scope(reader)["tenant"] is None else []
+        others = reader.all(Tenant, "tenants_all") if self._parts.access.scope(reader)["tenant"] is None else []
         found = (reader.lookup(Command, each, command_id) for each in (self.caller.tenant, *(it.name for it in others)))
         return next(filter(None, found), None)
 
     def conversation(self, conversation_id: str | None = None) -> Conversation:
         """The conversation with this id, or a new one."""
-        return Conversation(self, conversation_id)
+        return Conversation(self._parts, conversation_id)
 
     def until_idle(self, timeout: float | None = None) -> None:
         """Blocks until nothing can progress without a person."""
-        self.block_until(self.work().idle, timeout, lambda: "The worker is still busy.")
+        self._parts.block_until(self.work().idle, timeout, lambda: "The worker is still busy.")
 
-    def block_until(
-        self, done: Callable[[], bool], timeout: float | None, state: Callable[[], str], about: str | None = None
-    ) -> None:
-        """Asks `done` again after each commit or, with `about`, after those that are news of that execution."""
-        loop = self.host.step_loop.borrowed
-        if loop is not None and asyncio._get_running_loop() is loop:
-            raise UsageError(
-                "This would block the loop that runs async steps. Use `await handle` or `await aio.wait(handle)`."
-            )
-        deadline = None if timeout is None else time.monotonic() + timeout
-        changed = self.host.signal()
-        with self.journal.following(about, lambda _: changed.set()) if about else self.journal.listening(changed.set):
-            while True:
-                began = time.thread_time()
-                with contextlib.suppress(StoreUnavailable):  # The work outlasts an outage, so waiting for it does too.
-                    if done():
-                        return
-                if deadline is not None and time.monotonic() >= deadline:
-                    raise TimeoutError(f"Gave up waiting after {timeout:g} seconds. {state()}")
-                if (cost := time.thread_time() - began) > 0.001:  # Reading a large tree at each commit is quadratic.
-                    time.sleep(min(9 * cost, 1.0))
-                changed.wait(self.host.poll_seconds)
-
-    def command(
-        self,
-        kind: str,
-        target: str,
-        payload: dict[str, Any],
-        command_id: str | None = None,
-        expected_version: int | None = None,
+    def _command(
+        self, kind: str, target: str, payload: dict[str, Any], command_id: str | None, expected_version: int | None
     ) -> Receipt:
-        try:
-            plain = codec_for(Any).to_plain(payload, self.settings.limits) if payload else {}
-        except Unstorable as error:
-            raise type(error)(f"The `{kind}` command cannot be stored: {error}.") from None
-        order = Order(kind, target, self.caller, plain, command_id, expected_version, self.access)
-        try:
-            receipt = commands.submit(self.journal, order)
-        except CommandRejected as refusal:
-            if not self.access.is_owner:
-                self.journal.read(functools.partial(withhold_from_refusal, self.access, refusal))
-            raise
-        if kind in ("stop", "cancel") and self.folders.in_use:
-            with contextlib.suppress(StoreUnavailable):  # The command is saved, and any worker here carries it out.
-                return self._after_stopping(receipt)
-        return receipt
-
-    def _after_stopping(self, receipt: Receipt) -> Receipt:
-        """Processes on this machine are stopped at once, also where no worker is running."""
-        execution = self.journal.read(lambda db: db.get(Execution, receipt.execution_id))
-        self.process_watch.enforce_stops(execution.conversation_id)
-        if receipt.kind == "cancel":
-            return receipt
-        key = (execution.tenant, receipt.command_id)
-        return self.journal.show(lambda db: commands.receipt_of(db, db.get(Command, *key), receipt.warning))
+        return self._parts.command(kind, target, payload, command_id, expected_version)
 
 
 class _View(Runtime):
-    """Takes over only what is the same for every caller, so that `principals` and its like are made anew for it."""
+    """A runtime as another caller has it."""
 
     def __init__(self, base: Runtime, access: Access) -> None:
-        self.settings, self.host, self.journal = base.settings, base.host, base.journal
-        self.telemetry, self.folders, self.process_watch = base.telemetry, base.folders, base.process_watch
-        self.access, self.caller = access, access.caller
+        self._hold(base._parts.with_access(access))
         self._base = base
         self._wants_worker = False
-
-    @property
-    def worker(self) -> Worker | None:  # type: ignore[override]
-        return self._base.worker
 
     def work(self, **options: Any) -> Worker:
         if any(options.values()):

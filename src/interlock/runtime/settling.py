@@ -40,7 +40,7 @@ class Settling(ABC):
             "expires_in": expires_in.total_seconds() if isinstance(expires_in, timedelta) else expires_in,
         }
         payload = {name: value for name, value in said.items() if value is not None}
-        return self.command("approve", wait_id, payload, command_id, expected_version)
+        return self._command("approve", wait_id, payload, command_id, expected_version)
 
     def reject(
         self,
@@ -51,12 +51,12 @@ class Settling(ABC):
         expected_version: int | None = None,
     ) -> Receipt:
         """Refuses a call, or skips a question."""
-        return self.command("reject", wait_id, {"comment": comment} if comment else {}, command_id, expected_version)
+        return self._command("reject", wait_id, {"comment": comment} if comment else {}, command_id, expected_version)
 
     def answer(
         self, wait_id: str, value: Any, *, command_id: str | None = None, expected_version: int | None = None
     ) -> Receipt:
-        return self.command("answer", wait_id, {"value": value}, command_id, expected_version)
+        return self._command("answer", wait_id, {"value": value}, command_id, expected_version)
 
     def resolve(
         self,
@@ -78,14 +78,9 @@ class Settling(ABC):
             payload["wait_id"] = wait_id
         if result is not _NO_RESULT:
             payload["result"] = result
-        return self.command("resolve", effect_id, payload, command_id, expected_version)
+        return self._command("resolve", effect_id, payload, command_id, expected_version)
 
     @abstractmethod
-    def command(
-        self,
-        kind: str,
-        target: str,
-        payload: dict[str, Any],
-        command_id: str | None = None,
-        expected_version: int | None = None,
+    def _command(
+        self, kind: str, target: str, payload: dict[str, Any], command_id: str | None, expected_version: int | None
     ) -> Receipt: ...

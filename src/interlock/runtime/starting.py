@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
+from typing import Any, ParamSpec, TypeVar, overload
 
 from ..agents import imported
 from ..core.attachments import Attachment
@@ -17,18 +17,16 @@ from ..governance.access import Access
 from ..governance.policy_file import in_force
 from ..journal.change import Transaction
 from .handle import Handle
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
+from .parts import Parts
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class Starter:
-    def __init__(self, runtime: "Runtime", placement: Placement) -> None:
-        self._runtime = runtime
-        self._placement = replace(placement, when_busy=placement.when_busy or runtime.settings.when_busy)
+    def __init__(self, parts: Parts, placement: Placement) -> None:
+        self._parts = parts
+        self._placement = replace(placement, when_busy=placement.when_busy or parts.settings.when_busy)
 
     @overload
     def start(self, program: Program[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> Handle[T]: ...
@@ -59,22 +57,22 @@ class Starter:
     ) -> Input:
         if isinstance(place.get(), Scope):
             raise OutsideExecution("A replay would start it again. Inside a workflow, use spawn() instead of start().")
-        limits, keyed = self._runtime.settings.limits, bool(self._placement.key)
+        limits, keyed = self._parts.settings.limits, bool(self._placement.key)
         return admission.prepare_input(program, args, kwargs, limits, keyed=keyed, spelt=spelt)
 
     def start_prepared(self, program: Program[..., Any], prepared: Input) -> Handle[Any]:
-        runtime = self._runtime
-        in_force(runtime.settings.policy)
+        parts = self._parts
+        in_force(parts.settings.policy)
 
         def admit(tx: Transaction) -> str:
-            execution_id = admit_as(runtime.access, tx, program, prepared, self._placement)
-            if runtime.worker:
-                runtime.worker.pin(execution_id, program)
+            execution_id = admit_as(parts.access, tx, program, prepared, self._placement)
+            if parts.worker:
+                parts.worker.pin(execution_id, program)
             return execution_id
 
-        if runtime.worker and runtime.worker.journal is runtime.journal:
-            return Handle(runtime, runtime.worker.start_here(admit, prepared.body, runtime.caller.source), program)
-        return Handle(runtime, runtime.journal.write(admit, runtime.caller.source, flush=True), program)
+        if parts.worker and parts.worker.journal is parts.journal:
+            return Handle(parts, parts.worker.start_here(admit, prepared.body, parts.caller.source), program)
+        return Handle(parts, parts.journal.write(admit, parts.caller.source, flush=True), program)
 
 
 def admit_as(access: Access, tx: Transaction, program: Program[..., Any], prepared: Input, placement: Placement) -> str:

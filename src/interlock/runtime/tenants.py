@@ -1,7 +1,7 @@
 """`runtime.tenants`: who shares the store, and each one's quotas."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,9 +14,7 @@ from ..governance import log
 from ..governance.tenants import id_range, tenant_named
 from ..journal.change import Transaction
 from ..journal.reader import Reader
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
+from .parts import Parts
 
 
 class Quotas(TypedDict, total=False):
@@ -42,9 +40,9 @@ class TenantView(Struct, frozen=True):
 class Tenants:
     """For the store's owner alone."""
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._journal = runtime.journal
-        self._access = runtime.access
+    def __init__(self, parts: Parts) -> None:
+        self._journal = parts.journal
+        self._access = parts.access
 
     def all(self) -> list[TenantView]:
         self._require_owner()

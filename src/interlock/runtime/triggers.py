@@ -1,7 +1,7 @@
 """`runtime.triggers` and `runtime.channels`: what starts work unasked, and what tells people of waits."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, TypeVar, cast
+from typing import Literal, TypeVar, cast
 
 from msgspec import Struct
 
@@ -15,9 +15,7 @@ from ..journal.reader import Reader
 from ..triggers.schedule import timing_of
 from ..triggers.timing import Timing
 from ..triggers.trigger import lock_of
-
-if TYPE_CHECKING:
-    from .runtime import Runtime
+from .parts import Parts
 
 T = TypeVar("T")
 S = TypeVar("S", TriggerState, ChannelState)
@@ -53,10 +51,10 @@ class ChannelView(Struct, frozen=True):
 
 
 class _Governed:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._journal = runtime.journal
-        self._access = runtime.access
-        self._tenant = runtime.caller.tenant
+    def __init__(self, parts: Parts) -> None:
+        self._journal = parts.journal
+        self._access = parts.access
+        self._tenant = parts.caller.tenant
 
     def _named(self, reader: Reader, record: type[S], name: str) -> S:
         known = {each.name: each for each in reader.all(record, f"{record.table}_of_tenant", tenant=self._tenant)}

@@ -53,7 +53,7 @@ def _checked(url: str) -> str:
 
 def closed_to_pages(runtime: Runtime, address: Address) -> contextlib.AbstractContextManager[None]:
     """Keeps the agents' browser away from this server for the length of the block."""
-    shared = Folders(runtime.settings, runtime.journal.signer).shared
+    shared = Folders(runtime.settings, runtime._parts.journal.signer).shared
     return recorded(shared, address.listener.getsockname()[1], address.url)
 
 

@@ -24,7 +24,7 @@ class LongPolls:
         self._open = Counter[object]()
 
     async def run(self, runtime: Runtime, poll: Callable[[], T]) -> T:
-        caller = (runtime.caller, runtime.access.is_owner)
+        caller = (runtime.caller, runtime._parts.access.is_owner)
         if self._open[caller] >= POLLS_A_CALLER:
             raise Refusal(
                 429, "too_many_requests", f"You are waiting for {POLLS_A_CALLER} pictures already. Close a live view."

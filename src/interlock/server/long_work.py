@@ -42,7 +42,7 @@ class LongWork:
     @contextlib.contextmanager
     def admitted(self, runtime: Runtime) -> Iterator[_Share]:
         """Counts as one of the caller's requests for the length of the block."""
-        caller = (runtime.caller, runtime.access.is_owner)
+        caller = (runtime.caller, runtime._parts.access.is_owner)
         share = self._shares.setdefault(caller, _Share())
         if share.requests >= REQUESTS_A_CALLER:
             raise Refusal(

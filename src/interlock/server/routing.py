@@ -132,7 +132,7 @@ def _caller(
     except BadToken:
         charge_stranger(service, request)
         raise
-    request.state.caller = (runtime.caller, runtime.access.is_owner)
+    request.state.caller = (runtime.caller, runtime._parts.access.is_owner)
     service.rates.charge(request.state.caller)
     return runtime
 

@@ -27,7 +27,7 @@ class Service:
         self.programs = programs
         """Those that clients may start, by their names in the application."""
         self.rates = Rates(runtime.settings.max_requests_per_second)
-        self.provider = Provider(runtime.settings, runtime.journal.signer) if runtime.settings.oidc else None
+        self.provider = Provider(runtime.settings, runtime._parts.journal.signer) if runtime.settings.oidc else None
         self.stopping = threading.Event()
         self._turns: weakref.WeakValueDictionary[object, asyncio.Semaphore] = weakref.WeakValueDictionary()
 
@@ -37,10 +37,10 @@ class Service:
 
     def is_ready(self) -> bool:
         try:
-            self.runtime.journal.read(lambda reader: reader.lookup(Lease, ""))
+            self.runtime._parts.journal.read(lambda reader: reader.lookup(Lease, ""))
         except StoreError:
             return False
-        worker = self.runtime.worker
+        worker = self.runtime._parts.worker
         return not (self.stopping.is_set() or worker is None or worker.error)
 
     def program(self, name: str) -> Program[..., Any]:

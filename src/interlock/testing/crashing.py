@@ -106,10 +106,11 @@ class CrashingRuntime(TemporaryRuntime):
         self._pinned = Pins()
         self._turn = threading.Lock()
         self._dead: set[str] = set()
-        self._shared = self.journal.store
+        self._shared = self._parts.journal.store
         self._restarts: list[threading.Thread] = []
         self._broken: BaseException | None = None
-        self.journal.store = self._view()
+        self._parts.journal.store = self._view()
+        self._parts.block_until = self._skip_until  # type: ignore[method-assign]
 
     def stop_crashing(self) -> None:
         """Later commits are not crash points. Call it before checks that start work of their own."""
@@ -118,7 +119,7 @@ class CrashingRuntime(TemporaryRuntime):
             self._recovering = False
 
     def work(self, **options: Any) -> Worker:
-        return self.worker or self._start_worker()
+        return self._parts.worker or self._start_worker()
 
     def close(self, grace_seconds: float | None = None) -> None:
         with self._turn:
@@ -128,7 +129,7 @@ class CrashingRuntime(TemporaryRuntime):
         super().close(grace_seconds)
         self._shared.close()
 
-    def block_until(
+    def _skip_until(
         self, done: Callable[[], bool], timeout: float | None, state: Callable[[], str], about: str | None = None
     ) -> None:
         due = self._settle()
@@ -138,7 +139,7 @@ class CrashingRuntime(TemporaryRuntime):
             due = self._skip_to(due)
 
     def until_idle(self, timeout: float | None = None) -> None:
-        self.block_until(lambda: self.work().idle(), timeout, lambda: "The worker is still busy.")
+        self._skip_until(lambda: self.work().idle(), timeout, lambda: "The worker is still busy.")
 
     def _due_if_at_rest(self) -> float | None:
         if self._broken:
@@ -156,11 +157,11 @@ class CrashingRuntime(TemporaryRuntime):
     def _start_worker(self) -> Worker:
         process, store = _Process(self.clock), self._view()
         journal = Journal(store, self.clock.now, self.clock.new_id, self.clock.signal)
-        journal.listeners, journal.workers = self.journal.listeners, self.journal.workers
+        journal.listeners, journal.workers = self._parts.journal.listeners, self._parts.journal.workers
         worker = _Worker(journal, process, self.settings)
         worker._pinned = self._pinned
         with self._turn:
-            self.worker, self._process, self._store = worker, process, store
+            self._parts.worker, self._process, self._store = worker, process, store
         worker.start()
         return worker
 

@@ -15,6 +15,7 @@ from ..engine.worker import Worker
 from ..evidence.waits import WaitView
 from ..journal.reader import Reader
 from ..runtime import Handle, Runtime
+from ..runtime.parts import Parts
 from .clock import FakeClock, span
 
 T = TypeVar("T")
@@ -99,7 +100,7 @@ class TemporaryRuntime(Runtime):
 
     def _skip_to(self, moment: float) -> float:
         self.clock.jump_to(moment)
-        self.journal.notify()
+        self._parts.journal.notify()
         return self._settle()
 
     def _settle(self) -> float:
@@ -111,7 +112,7 @@ class TemporaryRuntime(Runtime):
             due = self._due_if_at_rest()
             return due is not None
 
-        Runtime.block_until(self, at_rest, self.patience, self._what_runs)
+        Parts.block_until(self._parts, at_rest, self.patience, self._what_runs)
         assert due is not None
         return due
 
@@ -121,14 +122,14 @@ class TemporaryRuntime(Runtime):
             raise worker.error
         # The store and the worker's memory are read at different moments, so a change in between voids the look.
         changed = threading.Event()
-        with self.journal.listening(changed.set):
-            due = self.journal.read(lambda db: _due_if_at_rest(db, worker))
+        with self._parts.journal.listening(changed.set):
+            due = self._parts.journal.read(lambda db: _due_if_at_rest(db, worker))
         return None if changed.is_set() else due
 
     def _what_runs(self) -> str:
         flights = [flight for each in tuple(self.work().attempts.values()) for flight in tuple(each.scheduler.flights)]
         running = {f"{flight.effect.name}()" for flight in flights}
-        running |= {f"Process {each.id}" for each in self.journal.read(_awaited)}
+        running |= {f"Process {each.id}" for each in self._parts.journal.read(_awaited)}
         names = ", ".join(sorted(running)) or "The program's own code"
         return f"{names} is still running. To move the time past a running call, use runtime.clock.jump()."
 

@@ -58,7 +58,7 @@ class Liveness:
                 self._simulation.reached[f"listed: {kind}"] += 1
                 try:
                     with contextlib.suppress(_Undo):
-                        runtime.journal.write(carry_out, "library")
+                        runtime._parts.journal.write(carry_out, "library")
                 except CommandRejected as refusal:
                     self._violation("listed", f"{execution_id[:6]} is {snapshot.status} and lists {kind}: {refusal}")
 

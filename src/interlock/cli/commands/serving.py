@@ -93,7 +93,7 @@ def run_server(
 
 def _announce(cli: Invocation, runtime: Runtime, url: str) -> str | None:
     """Once the owner has signed in, a link is shown only at a terminal, so that a service's log holds none."""
-    if cli.interactive or not runtime.journal.read(lambda reader: reader.rows("owner_has_signed_in")):
+    if cli.interactive or not runtime._parts.journal.read(lambda reader: reader.rows("owner_has_signed_in")):
         link = sign_in_link(url, runtime.principals.create_link().token)
         lines = [text("Open the console. This link signs you in, once, within an hour:"), text("  ", (link, "cyan"))]
     else:

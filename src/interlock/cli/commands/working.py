@@ -62,7 +62,7 @@ def run(
         spelt = as_spelt(program.signature, words)
         prepared = prepare_input(program, tuple(args), kwargs, load_settings().limits, keyed=bool(key), spelt=spelt)
     with cli.local_runtime(create=True) as runtime:
-        handle = Starter(runtime, placement).start_prepared(program, prepared)
+        handle = Starter(runtime._parts, placement).start_prepared(program, prepared)
         return take_up(cli, runtime, handle.id, detach=detach)
 
 

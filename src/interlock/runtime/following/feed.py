@@ -6,7 +6,6 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from ...core.errors import InterlockError, StoreError, StoreUnavailable
 from ...core.failures import for_log
@@ -15,12 +14,10 @@ from ...engine.flights import Flight
 from ...journal.change import Transaction
 from ...journal.reader import Reader
 from ...journal.shared import SharedStore
+from ..parts import Parts
 from .follower import Batch, Follower, Look, Notice
 from .heads import Heads
 from .recent import Recent
-
-if TYPE_CHECKING:
-    from ..runtime import Runtime
 
 _LOOK_SECONDS = 0.05
 """What is committed within this long of a look is told together."""
@@ -37,8 +34,8 @@ _SECONDS_PER_TELLING = 0.005
 class Feed:
     """`on_ready` is given the followers that have something to `take`, on the feed's thread."""
 
-    def __init__(self, runtime: "Runtime", on_ready: Callable[[list[Follower]], None]) -> None:
-        self._runtime, self._journal = runtime, runtime.journal
+    def __init__(self, parts: Parts, on_ready: Callable[[list[Follower]], None]) -> None:
+        self._parts, self._journal = parts, parts.journal
         self._on_ready = on_ready
         self._heads, self._recent = Heads(), Recent()
         self._followers: set[Follower] = set()
@@ -89,7 +86,7 @@ class Feed:
             self._wanted.set()
 
     def _run(self) -> None:
-        watchers = self._runtime.worker.watchers if self._runtime.worker else []
+        watchers = self._parts.worker.watchers if self._parts.worker else []
         self._journal.spectators.append(self._hear_commit)
         watchers.append(self._hear_text)
         self._must_sweep = True  # For what happened while nobody followed.
@@ -116,7 +113,7 @@ class Feed:
         wanted = self._wanted.is_set()
         untidy = wanted and began > self._swept_at + _TIDY_SECONDS
         sweep = self._must_sweep or ((others_wrote or untidy) and began >= self._may_sweep_at)
-        now = self._runtime.host.now()
+        now = self._parts.host.now()
         overdue = (self._news_held and began >= self._news_due_at) or any(now >= each.expires_at for each in followers)
         if not (wanted or sweep or overdue):
             self._wanted.wait(_LOOK_SECONDS)
@@ -160,7 +157,7 @@ class Feed:
 
     def _replies(self) -> dict[str, list[Flight]]:
         found = defaultdict(list)
-        for attempt in tuple(self._runtime.worker.attempts.values()) if self._runtime.worker else ():
+        for attempt in tuple(self._parts.worker.attempts.values()) if self._parts.worker else ():
             for flight in tuple(attempt.scheduler.flights):
                 if flight.streamed and flight.effect.kind == "model":
                     found[attempt.execution.conversation_id].append(flight)

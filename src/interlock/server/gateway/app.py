@@ -59,7 +59,7 @@ def build(service: GatewayService, urls: Sequence[str]) -> Starlette:
 
 class _Api:
     def __init__(self, service: GatewayService) -> None:
-        self._service, self._gateway, self._journal = service, service.gateway, service.runtime.journal
+        self._service, self._gateway, self._journal = service, service.gateway, service.runtime._parts.journal
 
     async def health(self, request: Request) -> Response:
         return _json({"status": "ok"})

@@ -60,12 +60,12 @@ def log_in(runtime: Runtime, body: bytes) -> tuple[Form, Access]:
     except msgspec.ValidationError as error:
         raise Refused(f"The form does not fit: {shorten(str(error), 200)}.", "invalid_request") from None
     if form.subject_token_type == tokens.JWT:
-        tokens.check_proof(fields, runtime.journal.store.key)
-        return form, runtime.access
+        tokens.check_proof(fields, runtime._parts.journal.store.key)
+        return form, runtime._parts.access
     if form.subject_token_type != tokens.ACCESS_TOKEN:
         raise Refused(f"For an Interlock token, subject_token_type is {tokens.ACCESS_TOKEN}.", "invalid_request")
     try:
-        return form, runtime.acting_as(form.subject_token, source=SOURCE).access
+        return form, runtime.acting_as(form.subject_token, source=SOURCE)._parts.access
     except BadToken as error:
         raise Refused(f"The login (gateway_token) is not good. {error}", "bad_login") from None
 

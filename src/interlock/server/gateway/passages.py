@@ -55,9 +55,9 @@ def take_on(
         tx.will_flush = effect.operation == "mutation"
         return effect
 
-    effect, tx = runtime.journal.write(lambda tx: (record(tx), tx), _SOURCE)
+    effect, tx = runtime._parts.journal.write(lambda tx: (record(tx), tx), _SOURCE)
     if effect and effect.operation == "mutation":
-        runtime.journal.store.flush(tx.mark)
+        runtime._parts.journal.store.flush(tx.mark)
     return OpenPassage(runtime, effect) if effect else None
 
 
@@ -69,7 +69,7 @@ def _reconciler(routes: Routes, name: str, tool: str) -> str | None:
 
 class OpenPassage:
     def __init__(self, runtime: Runtime, effect: Effect) -> None:
-        self._journal, self._effect = runtime.journal, effect
+        self._journal, self._effect = runtime._parts.journal, effect
         self._settings = runtime.settings
         self._hurried = False
         self.is_write = effect.operation == "mutation"

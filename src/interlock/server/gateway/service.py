@@ -29,7 +29,7 @@ class GatewayService:
 
     def __init__(self, runtime: Runtime, routes: Routes) -> None:
         self.runtime, self.routes, self.settings = runtime, routes, runtime.settings
-        self.id = runtime.host.new_id()
+        self.id = runtime._parts.host.new_id()
         self.tokens = Tokens(self.settings.gateway_token_seconds)
         self.rates = Rates(self.settings.max_requests_per_second)
         self.gateway = Gateway(routes, max_reply_bytes=self.settings.max_value_bytes)
@@ -38,7 +38,7 @@ class GatewayService:
         self.stopping = threading.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._tasks: set[asyncio.Task[None]] = set()
-        self._leases = Leases(self.id, runtime.journal, self.settings)
+        self._leases = Leases(self.id, runtime._parts.journal, self.settings)
 
     def __enter__(self) -> Self:
         self._leases.begin()
@@ -51,11 +51,11 @@ class GatewayService:
             self._leases.end()
 
     def keep_lease(self) -> None:
-        self._leases.renew_if_due(self.runtime.host.now())
+        self._leases.renew_if_due(self.runtime._parts.host.now())
 
     def is_ready(self) -> bool:
         try:
-            self.runtime.journal.read(lambda reader: reader.lookup(Lease, self.id))
+            self.runtime._parts.journal.read(lambda reader: reader.lookup(Lease, self.id))
         except StoreError:
             return False
         return not self.stopping.is_set()

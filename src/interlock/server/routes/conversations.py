@@ -145,7 +145,7 @@ def unshare(runtime: Runtime, conversation_id: str, principal: str) -> None:
 
 
 def _conversation(runtime: Runtime, conversation_id: str, permission: Permission) -> Conversation:
-    runtime.access.require_first(runtime.journal, permission)
+    runtime._parts.access.require_first(runtime._parts.journal, permission)
     return runtime.conversation(conversation_id)
 
 

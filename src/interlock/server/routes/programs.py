@@ -34,8 +34,8 @@ class Start(Body, frozen=True, kw_only=True):
 @routes.get("/programs")
 def list_programs(runtime: Runtime, service: Service) -> Listing[ProgramView]:
     """The workflows and agents that can be started here, with their parameters and an agent's tools."""
-    runtime.access.require_first(runtime.journal, "control")
-    reads = runtime.journal.read(lambda reader: runtime.access.may(reader, "content"))
+    runtime._parts.access.require_first(runtime._parts.journal, "control")
+    reads = runtime._parts.journal.read(lambda reader: runtime._parts.access.may(reader, "content"))
     served = service.programs.items()
     return Listing([program_view(name, each, runtime.settings, with_defaults=reads) for name, each in served])
 
@@ -43,7 +43,7 @@ def list_programs(runtime: Runtime, service: Service) -> Listing[ProgramView]:
 @routes.post("/executions")
 def start_execution(runtime: Runtime, service: Service, body: Start) -> Snapshot:
     """Starts a workflow, or sends an agent a message. It answers once the start is saved."""
-    runtime.access.require_first(runtime.journal, "control")
+    runtime._parts.access.require_first(runtime._parts.journal, "control")
     starter = runtime.options(
         key=body.key,
         conversation=body.conversation,

@@ -39,7 +39,9 @@ async def stream_events(
 ) -> EventStream:
     """Each `event` once and in order, its `state` when that differs, and its `end`. `cursor=now` skips the past."""
     after = last_event_id or cursor
-    return await _open(runtime, service, lambda reader: ExecutionFollower(runtime.access, reader, execution_id, after))
+    return await _open(
+        runtime, service, lambda reader: ExecutionFollower(runtime._parts.access, reader, execution_id, after)
+    )
 
 
 @routes.get("/changes", media_type=EVENT_STREAM)
@@ -52,8 +54,8 @@ async def stream_changes(
 ) -> EventStream:
     """Which conversations have `changed`, and the `text` of replies. After a `resync`, read everything again."""
     named, after = conversation or (), last_event_id or cursor
-    return await _open(runtime, service, lambda reader: ChangesFollower(runtime.access, reader, named, after))
+    return await _open(runtime, service, lambda reader: ChangesFollower(runtime._parts.access, reader, named, after))
 
 
 async def _open(runtime: Runtime, service: Service, follower: Callable[[Reader], Follower]) -> EventStream:
-    return EventStream(_streams_of(service), await run_in_threadpool(runtime.journal.read, follower))
+    return EventStream(_streams_of(service), await run_in_threadpool(runtime._parts.journal.read, follower))
