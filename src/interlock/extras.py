@@ -14,11 +14,11 @@ def missing(extra: str, error: ImportError) -> str:
 
 
 @contextlib.contextmanager
-def importing_adapter(extra: str) -> Iterator[None]:
+def importing(extra: str, subject: str = "This adapter", refusal: type[Exception] = ImportError) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise ImportError(f"This adapter {missing(extra, error)}") from error
+        raise refusal(f"{subject} {missing(extra, error)}") from error
 
 
 def install_command(extra: str) -> str:

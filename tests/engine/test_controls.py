@@ -11,6 +11,7 @@ from support.executions import Latch, events, failure_of, only_wait, reaches, re
 from support.waiting import until
 
 from interlock import (
+    Agent,
     Expired,
     Runtime,
     UsageError,
@@ -235,6 +236,21 @@ def test_a_replay_reads_no_steer_where_the_first_pass_went_on_without_one(runtim
     runtime.answer(wait.id, "")
     handle.result(60)
     assert passes == [[[], ["slower"]]]
+
+
+def test_what_a_program_would_never_read_is_neither_listed_nor_taken():
+    @capability(operation="query")
+    def look() -> int:
+        return 1
+
+    agent = Agent("support", model="test", capabilities=[look])
+    with Runtime(worker=False) as runtime:
+        turn, call = runtime.start(agent, "Hello"), runtime.conversation().call(agent, "look")
+        assert {"steer", "signal"} & set(turn.snapshot().commands) == {"steer"}
+        assert {"steer", "signal"} & set(call.snapshot().commands) == set()
+        assert "is an agent, which reads no signal" in str(refusal(turn.signal, "go"))
+        assert "is a single call, which reads no steer" in str(refusal(call.steer, "slower"))
+        assert turn.snapshot().receipts == call.snapshot().receipts == []
 
 
 def test_an_empty_steer_is_refused(busy):

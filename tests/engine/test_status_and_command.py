@@ -73,7 +73,7 @@ def test_a_command_in_a_status(status, command):
         before, history = handle.snapshot(), handle.events()
         assert (before.status, before.commands) == (status, list(transitions.COMMANDS[status]))
         if command not in before.commands:
-            assert refusal(runtime.command, command, handle.id, PAYLOADS[command]).code == "not_possible"
+            assert refusal(runtime._parts.command, command, handle.id, PAYLOADS[command]).code == "not_possible"
             assert handle.events() == history
             return
         runtime._parts.command(command, handle.id, PAYLOADS[command])

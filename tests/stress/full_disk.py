@@ -10,6 +10,7 @@ from pathlib import Path
 
 from support import payments
 from support.cli import Cli
+from support.postgres import Postgres
 from support.processes import Processes
 from support.shop import Shop
 from support.waiting import until
@@ -100,6 +101,22 @@ def killed_while_full():
         with Runtime(worker=False) as runtime:
             assert runtime.handle(execution).result(0) == ["receipt-1", "receipt-2", "receipt-3"]
             assert (shop.names, runtime.evidence.verify().ok) == (["a", "b", "c"], True)
+
+
+def under_postgres():
+    """The server goes on until a table needs a new page, which takes a few payments."""
+    names = [str(number) for number in range(60)]
+    with Postgres(parent=DISK) as postgres, Shop() as shop, Processes(Path.cwd()) as processes, Cli(processes) as cli:
+        os.environ.update(INTERLOCK_DB=postgres.url, XDG_STATE_HOME=str(Path.cwd()))
+        shop.after_write = lambda payment: payment["name"] == "1" and fill()
+        with Runtime(worker=False) as runtime:
+            handle = runtime.start(payments.payroll, shop.url, names)
+            worker = cli.start("worker", "support.payments")
+            until(lambda: "space" in worker.log.read_text())
+            assert len(shop.names) <= len(handle.effects()) < len(names), "sent and not recorded, or never full"
+            BALLAST.unlink()
+            assert len(handle.result(60)) == len(names)
+            assert (shop.names, runtime.inbox(), runtime.evidence.verify().ok) == (names, [], True)
 
 
 def first_opening():

@@ -15,17 +15,17 @@ import msgspec
 import psutil
 
 from ..agents import Agent
-from ..core.errors import InterlockError
+from ..core.errors import InterlockError, SettingsError
 from ..core.text import counted
 from ..engine.programs import registry
 from ..engine.supply import vault
+from ..extras import importing
 from ..governance.policy_file import in_force
 from ..journal import keys
 from ..journal.journal import importing_postgres
 from ..machine import sandbox
 from ..notices.terms import channels_of
 from ..runtime.routes import configured_routes
-from ..runtime.unattended import importing_temporal
 from ..settings import load_settings
 from ..temporal.address import routing_of
 from ..triggers.trigger import declared
@@ -192,7 +192,7 @@ class Checkup:
 
     def _provider(self) -> Seen:
         if address := routing_of(self._settings)[1]:
-            with importing_temporal():
+            with importing("temporal", "Temporal", SettingsError):
                 from ..temporal.provider import check_connection
             check_connection(self._settings, address)
             yield "ok", f"Temporal answers at {address.target}."

@@ -15,7 +15,7 @@ from .scrubbing import NOTHING, Scrubber
 from .text import shorten, storable
 from .values import dump, load
 
-_DROPPED = "_interlock_dropped"
+_DROPPED, _CHECKPOINT = "_interlock_dropped", "_interlock_checkpoint"
 _MAX_TEXT = 20_000
 _MAX_MEMBERS = 100
 _BUILT_IN_ATTRIBUTES = ("errno", "strerror", "filename", "name")
@@ -84,13 +84,38 @@ def _traceback(error: BaseException) -> str:
     """The program's own frames, without those of the runtime between them. Nothing, if it has none."""
     whole = traceback.TracebackException.from_exception(error, lookup_lines=False)
     # Any other error that the runtime raises itself is a fault of its own, and then the place matters.
-    foreseen = isinstance(error, InterlockError) or "_interlock_checkpoint" in vars(error)
+    foreseen = isinstance(error, InterlockError) or is_recorded(error)
     parts = [whole]
     for part in parts:
         last = None if foreseen or not part.stack else part.stack[-1]
         part.stack[:] = [each for each in part.stack if each is last or not each.filename.startswith(_MACHINERY)]
         parts += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
     return _OWN_CLASS.sub(r"\1", "".join(whole.format())) if any(part.stack for part in parts) else ""
+
+
+def mark_recorded(error: BaseException, checkpoint: int) -> None:
+    """It is an outcome from the journal. If it ends the execution, a retry starts at this checkpoint."""
+    vars(error).setdefault(_CHECKPOINT, checkpoint)
+
+
+def is_recorded(error: BaseException) -> bool:
+    return _CHECKPOINT in vars(error)
+
+
+def checkpoint_of(error: BaseException) -> int | None:
+    """The earliest checkpoint among the recorded failures that led to this error."""
+    found: list[int] = []
+    todo: list[Any] = [error]
+    seen = set()
+    while todo:
+        if (each := todo.pop()) is None or id(each) in seen:
+            continue
+        seen.add(id(each))
+        if is_recorded(each):
+            found.append(vars(each)[_CHECKPOINT])
+        else:
+            todo += [each.__cause__, each.__context__, *getattr(each, "exceptions", ())]
+    return min(found, default=None)
 
 
 def for_log(error: BaseException) -> str:

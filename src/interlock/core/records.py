@@ -301,6 +301,10 @@ class Command(Record, frozen=True):
     target: str | None = None
     """The wait, the effect, the process, the signal's digest, or the execution that a fork or retry made."""
 
+    @property
+    def made_id(self) -> str | None:
+        return self.target if self.kind in ("fork", "retry") else None
+
 
 class Budget(Record, frozen=True):
     """Limits for a whole tree of executions. None is unlimited."""

@@ -58,9 +58,16 @@ def check_effect(old: EffectState, new: EffectState) -> None:
         raise AssertionError(f"an effect cannot go from {old} to {new}")
 
 
+def is_deaf_to(execution: Execution, command: str) -> bool:
+    """Whether its kind of program never reads this. Another framework's agent may have a node that takes a signal."""
+    if command == "signal":
+        return execution.kind != "workflow" and execution.reason != "signal"
+    return command == "steer" and execution.kind == "call"
+
+
 def possible_commands(execution: Execution, *, live_descendants: bool, unsettled_writes: bool = False) -> list[str]:
     """The commands that would be accepted now."""
-    commands = list(COMMANDS[execution.status])
+    commands = [command for command in COMMANDS[execution.status] if not is_deaf_to(execution, command)]
     if execution.pending == "pause":
         commands.remove("pause")
     if execution.resume_seq is not None:

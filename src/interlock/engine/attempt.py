@@ -15,7 +15,7 @@ from ..core.errors import (
     StoreUnavailable,
     Unstorable,
 )
-from ..core.failures import Failure, describe, for_log
+from ..core.failures import Failure, checkpoint_of, describe, for_log, mark_recorded
 from ..core.records import Execution, Status
 from ..core.text import shorten
 from ..core.values import dump, load
@@ -119,7 +119,7 @@ class Attempt:
                 self.halt(error)
         except BaseException as error:
             reason = error.code if isinstance(error, InterlockError) else "exception"
-            self._end = ("failed", reason, dump(describe(error, checkpoint=_checkpoint_of(error))))
+            self._end = ("failed", reason, dump(describe(error, checkpoint=checkpoint_of(error))))
 
     # The journal.
 
@@ -249,8 +249,8 @@ class Attempt:
         self.halt(Incompatible("mismatch", difference))
 
     def failed(self, turn: int, at: float, error: BaseException) -> Outcome:
-        """The outcome for a recorded failure. If it ends the execution, a retry starts just before it."""
-        vars(error).setdefault("_interlock_checkpoint", turn - 1)
+        """The outcome for a recorded failure. A retry starts just before it."""
+        mark_recorded(error, turn - 1)
         return Outcome(turn, at, error=error)
 
     def halt(self, problem: Incompatible) -> None:
@@ -352,19 +352,3 @@ class Attempt:
 
 def _cut(text: str) -> str:
     return shorten(text, 2000)
-
-
-def _checkpoint_of(error: BaseException) -> int | None:
-    """The earliest checkpoint among the recorded failures that led to this error."""
-    found: list[int] = []
-    todo: list[Any] = [error]
-    seen = set()
-    while todo:
-        if (each := todo.pop()) is None or id(each) in seen:
-            continue
-        seen.add(id(each))
-        if "_interlock_checkpoint" in vars(each):
-            found.append(each._interlock_checkpoint)
-        else:
-            todo += [each.__cause__, each.__context__, *getattr(each, "exceptions", ())]
-    return min(found, default=None)

@@ -6,7 +6,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 from ..core.contracts import Contract
 from ..core.errors import Incompatible, LimitExceeded, Unstorable
-from ..core.failures import decode_failure, rebuild
+from ..core.failures import decode_failure, mark_recorded, rebuild
 from ..core.records import Caller, Execution, Wait
 from ..core.transitions import TERMINAL
 from ..core.values import Codec, codec_for, dump
@@ -61,7 +61,7 @@ class Child(Generic[R]):
         status, body = outcome
         if status != "completed":
             error = rebuild(decode_failure(body))
-            vars(error)["_interlock_checkpoint"] = int(self._turn) - 1  # A retry starts a new child.
+            mark_recorded(error, int(self._turn) - 1)  # A retry starts a new child.
             raise error
         try:
             result: R = self._program.signature.result.decode(body)

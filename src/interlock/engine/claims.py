@@ -53,7 +53,7 @@ class Claims:
         """When to look again, even if nothing is committed."""
         self._was_full = False
         self._is_shared = False
-        self._waiting: frozenset[str] | None = None
+        self._waiting = frozenset[str]()
         self._worker = worker
         self.pace = Pace()
         self.conversation = conversation
@@ -80,7 +80,7 @@ class Claims:
     def may_take_at_once(self, change: Change) -> bool:
         """For an execution that has just been created. It may not pass others that wait for room."""
         execution = change.execution
-        others_wait = self._waiting is not None and execution.tenant not in self._waiting and bool(self._waiting)
+        others_wait = bool(self._waiting) and execution.tenant not in self._waiting
         return (
             (execution.head_seq, execution.status, execution.reason) == (0, "queued", None)
             and self.conversation in (None, execution.conversation_id)
@@ -94,7 +94,7 @@ class Claims:
     def _is_light(self, tenant: str) -> bool:
         """Whether it holds less of this worker than each tenant that waits."""
         held = self._held()
-        return all(held[tenant] < held[other] for other in self._waiting or ())
+        return all(held[tenant] < held[other] for other in self._waiting)
 
     def _fits_tenant(self, change: Change) -> bool:
         """Quotas are counted only by a claim. Below half of the worker, no tenant can be at its ceiling."""
@@ -130,7 +130,7 @@ class Claims:
         self._was_full = True  # Until the look is over, so that room that is made meanwhile is not missed.
         room = self._room()
         work = journal.read(lambda db: self._look(db, room > 0))  # Counted once, as a start may change it meanwhile.
-        self._was_full, self._waiting = room <= 0 or bool(work.waiting), work.waiting
+        self._was_full, self._waiting = room <= 0 or bool(work.waiting), work.waiting or frozenset()
         self.next_due = work.next_due
         if work.waiting is not None:
             self.pace.note_waiting(work.waiting, now := self._worker.host.now())

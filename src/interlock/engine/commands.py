@@ -17,7 +17,7 @@ from ..journal.change import Transaction
 from ..journal.journal import Journal
 from ..journal.reader import Reader
 from . import answers, budgets, controls, forks, process_changes
-from .orders import Handling, Order, Receipt, receipt
+from .orders import Handling, Order, Receipt
 
 _Handler = Callable[[Handling, Any], Command]
 
@@ -84,7 +84,8 @@ def receipt_of(reader: Reader, command: Command, warning: str | None = None) -> 
     below = process_changes.running_below(reader, command.execution_id) if command.kind == "cancel" else []
     if going_on := [each.id for each in below if not each.stopping]:
         warning = f"Still running in the background: {', '.join(going_on)}. `interlock stop {going_on[0]}` ends one."
-    return receipt(command, warning, going_on)
+    execution_id = command.made_id or command.execution_id
+    return Receipt(command.id, command.kind, command.state, execution_id, command.code, warning, tuple(going_on))
 
 
 def _authorized(tx: Transaction, order: Order, record_type: Any) -> tuple[Any, Order]:
@@ -130,8 +131,9 @@ def _check_possible(tx: Transaction, execution: Execution, kind: str) -> None:
         return
     refuse_if_erased(tx, execution.conversation_id)
     state = "already pausing" if execution.pending == "pause" else execution.status
+    why = f"is {state}, so `{kind}` is not possible now"
+    if transitions.is_deaf_to(execution, kind):
+        why = f"is {'an agent' if execution.kind == 'agent' else 'a single call'}, which reads no {kind}"
     raise CommandRejected(
-        "not_possible",
-        f"Execution {execution.id} is {state}, so `{kind}` is not possible now. "
-        f"Possible: {', '.join(possible) or 'nothing'}.",
+        "not_possible", f"Execution {execution.id} {why}. Possible: {', '.join(possible) or 'nothing'}."
     )

@@ -39,12 +39,6 @@ class Receipt(msgspec.Struct, frozen=True):
     """For a cancel, the background processes that are still running."""
 
 
-def receipt(command: Command, warning: str | None, processes: list[str]) -> Receipt:
-    made = command.target if command.kind in ("fork", "retry") else None
-    execution_id = made or command.execution_id
-    return Receipt(command.id, command.kind, command.state, execution_id, command.code, warning, tuple(processes))
-
-
 @dataclass
 class Handling:
     """An order being carried out. A handler raises to refuse it, or else calls `accept` once."""

@@ -24,7 +24,6 @@ from .charts import (
     TimelineStop,
     TimelineWait,
 )
-from .snapshots import made_by
 
 Place = Annotated[int, Meta(gt=-(2**31), lt=2**31)]
 _Row = tuple[Any, ...]
@@ -166,7 +165,7 @@ class _Course:
                 each.code,
                 each.principal,
                 each.source,
-                made_by(each),
+                each.made_id,
                 each.accepted_at,
                 self._concluded[each.id],
             )

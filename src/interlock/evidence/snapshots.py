@@ -141,7 +141,7 @@ def snapshot(reader: Reader, execution: Execution, *, brief: bool = False, effec
     erasure = None if detail else reader.get(Erasure, execution.conversation_id)
     failure = decode_failure(detail) if detail and execution.detail_seq and execution.status != "completed" else None
     waits = _open_waits(reader, execution)
-    waits += [wait for member in below for wait in _open_waits(reader, member) if wait.kind in FOR_PEOPLE]
+    waits += reader.all(Wait, "waits_for_people_below", id=execution.id) if below else []
     whole: dict[str, Any] = {}
     orphaned = execution.status in ("running", "cancelling") and is_gone(reader, execution.worker_id)
     if not brief:
@@ -236,12 +236,8 @@ def _command_view(reader: Reader, command: Command) -> CommandView:
         command.source,
         command.accepted_at,
         payload,
-        made_by(command),
+        command.made_id,
     )
-
-
-def made_by(command: Command) -> str | None:
-    return command.target if command.kind in ("fork", "retry") else None
 
 
 def _open_waits(reader: Reader, execution: Execution) -> list[Wait]:
@@ -291,12 +287,13 @@ def needs_person(reader: Reader, execution: Execution) -> bool:
         return False
     while execution.follows_id and (execution.reason == "behind" or execution.status in TERMINAL):
         execution = reader.get(Execution, execution.follows_id)
-    family = [execution]
-    if execution.status != "paused":
-        family += [
-            each for each in reader.all(Execution, "executions_below", id=execution.id) if each.status not in TERMINAL
-        ]
-    waits = [wait for member in family for wait in _open_waits(reader, member) if wait.kind in FOR_PEOPLE]
+    below = (
+        [] if execution.status == "paused" else reader.all(Execution, "executions_unfinished_below", id=execution.id)
+    )
+    family, waits = [execution, *below], [wait for wait in _open_waits(reader, execution) if wait.kind in FOR_PEOPLE]
+    if unfinished := {member.id for member in below}:
+        theirs = reader.all(Wait, "waits_for_people_below", id=execution.id)
+        waits += [wait for wait in theirs if wait.execution_id in unfinished]
     if any(wait.attempt_id for wait in waits):
         return True
     moving = any(wait.automatic for wait in waits) or any(

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from ..core.errors import StoreError
 from ..core.transitions import TERMINAL
-from ..extras import missing
+from ..extras import importing
 from ..settings import Settings
 from . import keys
 from .chain import Signer
@@ -33,14 +33,10 @@ def open_store(settings: Settings) -> Store:
     return PostgresStore(settings)
 
 
-@contextlib.contextmanager
-def importing_postgres(settings: Settings) -> Iterator[None]:
+def importing_postgres(settings: Settings) -> contextlib.AbstractContextManager[None]:
     if (scheme := settings.db.partition("://")[0]) not in ("postgresql", "postgres"):
         raise StoreError(f"A {scheme}:// store is not supported. Give --db a file's path or a postgresql:// address.")
-    try:
-        yield
-    except ImportError as error:
-        raise StoreError(f"PostgreSQL {missing('postgres', error)}") from None
+    return importing("postgres", "PostgreSQL", StoreError)
 
 
 class Journal:

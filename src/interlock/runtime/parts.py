@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import copy
 import functools
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -79,7 +80,7 @@ class Parts:
             raise UsageError(
                 "This would block the loop that runs async steps. Use `await handle` or `await aio.wait(handle)`."
             )
-        deadline = None if timeout is None else time.monotonic() + timeout
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
         changed = self.host.signal()
         with self.journal.following(about, lambda _: changed.set()) if about else self.journal.listening(changed.set):
             while True:
@@ -87,10 +88,11 @@ class Parts:
                 with contextlib.suppress(StoreUnavailable):  # The work outlasts an outage, so waiting for it does too.
                     if done():
                         return
-                if deadline is not None and time.monotonic() >= deadline:
+                if (left := deadline - time.monotonic()) <= 0:
                     raise TimeoutError(f"Gave up waiting after {timeout:g} seconds. {state()}")
-                if (cost := time.thread_time() - began) > 0.001:  # Reading a large tree at each commit is quadratic.
-                    time.sleep(min(9 * cost, 1.0))
+                # Whether a tree is at rest depends on all of it. Asked at every commit, that would starve the work.
+                if about is None and (cost := time.thread_time() - began) > 0.001:
+                    time.sleep(min(9 * cost, 1.0, left))
                 changed.wait(self.host.poll_seconds)
 
     def command(

@@ -1,12 +1,9 @@
 """Gives a worker its providers, its triggers, its outbox and its other chores."""
 
-import contextlib
-from collections.abc import Iterator
-
 from ..broker.sweeping import Sweeper
 from ..core.errors import SettingsError
 from ..engine.worker import Worker
-from ..extras import missing
+from ..extras import importing
 from ..notices.terms import channels_of
 from ..temporal.address import routing_of
 from ..triggers import LarkChat
@@ -18,7 +15,7 @@ def equip(worker: Worker, *, fires: bool) -> None:
     """Before it starts, so that a mistake or a missing secret stops it, and no wait opens ahead of its channels."""
     worker.routing, address = routing_of(worker.settings)
     if address:
-        with importing_temporal():
+        with importing("temporal", "Temporal", SettingsError):
             from ..temporal.provider import Temporal
         worker.remote_providers.append(Temporal(worker, address))
     worker.chores.append(sweeper := Sweeper(worker.journal, worker.folders))
@@ -35,11 +32,3 @@ def equip(worker: Worker, *, fires: bool) -> None:
     if fires:
         worker.chores.append(keeper := Timekeeper(worker))
         keeper.announce()
-
-
-@contextlib.contextmanager
-def importing_temporal() -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise SettingsError(f"Temporal {missing('temporal', error)}") from None

@@ -1,8 +1,8 @@
 """LangChain agents and LangGraph graphs as programs: `protect(graph, tools={"refund": Terms(risk="high")})`."""
 
-from ...extras import importing_adapter
+from ...extras import importing
 
-with importing_adapter("langchain"):
+with importing("langchain"):
     from .program import protect
 
 from ..terms import Terms

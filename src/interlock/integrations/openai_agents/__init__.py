@@ -1,8 +1,8 @@
 """Agents of the OpenAI Agents SDK as programs: `protect(agent, tools={"refund": Terms(risk="high")})`."""
 
-from ...extras import importing_adapter
+from ...extras import importing
 
-with importing_adapter("openai-agents"):
+with importing("openai-agents"):
     from .program import protect
 
 from ..terms import Terms
