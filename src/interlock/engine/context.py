@@ -1,6 +1,10 @@
 """Where the running code is: in a program, inside one of its effects, or outside."""
 
+import asyncio
+import contextlib
+import sys
 import threading
+from collections.abc import Iterator
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -66,6 +70,23 @@ def program_scope(name: str) -> tuple[Scope, "Strand"]:
         "that runtime.start() runs, and use parallel() there instead of your own threads. In a unit test, "
         "`.fn` is the bare function."
     )
+
+
+@contextlib.contextmanager
+def off_the_loop() -> Iterator[None]:
+    """Hides an async workflow's loop from the `def` that it calls, which may start a loop of its own."""
+    loop = asyncio._get_running_loop()
+    # From Python 3.14 on, the current task is the thread's and not the loop's, so it is hidden too.
+    task = asyncio.current_task(loop) if loop and sys.version_info >= (3, 14) else None
+    if task:
+        asyncio._leave_task(task.get_loop(), task)
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(loop)
+        if task:
+            asyncio._enter_task(task.get_loop(), task)
 
 
 class Current:

@@ -15,7 +15,7 @@ from ..core.records import Effect
 from ..core.scrubbing import Scrubber
 from ..core.values import Codec
 from ..core.verdicts import CANCELLED, TIMED_OUT, Ending
-from .context import place
+from .context import off_the_loop, place
 from .step_loop import busy_threads
 from .supply import Supply, vault
 
@@ -92,19 +92,15 @@ class Flight:
 
     def _run(self) -> None:
         place.set(self)
-        # The function may start a loop of its own, also when an async workflow calls it.
-        workflow_loop = asyncio._get_running_loop()
-        asyncio._set_running_loop(None)
-        try:
-            if self.supply or vault.unread:
-                self._fetch_secrets()
-            result = self._body()
-        except BaseException as error:
-            self._land(None, error)
-        else:
-            self._land(result, None)
-        finally:
-            asyncio._set_running_loop(workflow_loop)
+        with off_the_loop():
+            try:
+                if self.supply or vault.unread:
+                    self._fetch_secrets()
+                result = self._body()
+            except BaseException as error:
+                self._land(None, error)
+            else:
+                self._land(result, None)
 
     async def _run_async(self) -> None:
         place.set(self)

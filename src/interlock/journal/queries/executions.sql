@@ -28,20 +28,20 @@ select * from executions where conversation_id = :conversation order by rowid
 -- name: executions_of_tree
 select * from executions where root_id = :root order by rowid
 
--- name: with_below
-with recursive below (id) as (
+-- name: below
+below (id) as (
     select id from executions where parent_id = :id
     union all
     select executions.id from executions join below on executions.parent_id = below.id
 )
 
 -- name: executions_below
-{with_below}
+with recursive {below}
 select executions.* from below cross join executions where executions.id = below.id
 order by executions.rowid
 
 -- name: executions_unfinished_below
-{with_below}
+with recursive {below}
 select executions.* from below cross join executions
 where executions.id = below.id and status not in ('completed', 'failed', 'cancelled')
 

@@ -6,7 +6,7 @@ select * from waits indexed by waits_open_at_position
 where execution_id = :execution and state = 'open' order by opened_seq
 
 -- name: waits_for_people_below
-{with_below}
+with recursive {below}
 select waits.* from below cross join waits indexed by waits_open_at_position cross join executions
 where waits.execution_id = below.id and waits.state = 'open' and executions.id = below.id
     and waits.kind in ('approval', 'question', 'reconciliation', 'budget', 'takeover')
