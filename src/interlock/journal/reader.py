@@ -1,18 +1,20 @@
 """Reading records inside one transaction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from ..core.errors import NotFound
 from ..core.records import Document, Effect, Execution, Record
 from ..core.retention import ERASED, Erased, Erasure, Pruned, Tombstone
 from ..core.text import shorten, visible
+from ..core.values import dump
 from . import statements
 from .store import Connection
 
 R = TypeVar("R", bound=Record)
 
 _LISTED_BY = {
+    "grants": "interlock grants",
     "observations": "interlock failures",
     "rulings": "interlock failures rulings",
     "tokens": "interlock tokens",
@@ -23,6 +25,11 @@ _LISTED_BY = {
 }
 _UNGUESSABLE = 8
 """Whoever has this much of a pruned execution's id may learn that it was pruned."""
+
+
+def listed(ids: Iterable[str]) -> str:
+    """The `:ids` of a query."""
+    return dump(list(ids)).decode()
 
 
 class Reader:
