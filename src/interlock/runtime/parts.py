@@ -6,7 +6,7 @@ import copy
 import functools
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from ..core.errors import CommandRejected, InterlockError, StoreUnavailable, Unstorable, UsageError
 from ..core.records import Command, Effect, Execution
@@ -17,11 +17,16 @@ from ..engine.orders import Order, Receipt
 from ..engine.process_watch import ProcessWatch
 from ..engine.worker import Worker
 from ..evidence.telemetry.feed import Telemetry
+from ..governance import log
 from ..governance.access import Access, Permission
+from ..journal.change import Transaction
 from ..journal.journal import Journal
+from ..journal.reader import Reader
 from ..machine.folders import Folders
 from ..settings import Settings
 from .withholding import withhold_from_refusal
+
+T = TypeVar("T")
 
 
 class Parts:
@@ -125,3 +130,22 @@ class Parts:
             return receipt
         key = (execution.tenant, receipt.command_id)
         return self.journal.show(lambda db: commands.receipt_of(db, db.get(Command, *key), receipt.warning))
+
+    def show(self, permission: Permission, work: Callable[[Reader], T]) -> T:
+        """A read for people, in which the caller must have the permission."""
+
+        def permitted(reader: Reader) -> T:
+            self.access.require(reader, permission)
+            return work(reader)
+
+        return self.journal.show(permitted)
+
+    def govern(self, change: Callable[[Transaction], T], tenant: str | None = None) -> T:
+        """A flushed write that needs `governance`. It keeps out the others of the caller's tenant, or of this one."""
+
+        def permitted(tx: Transaction) -> T:
+            log.lock(tx, tenant or self.access.caller.tenant)
+            self.access.require(tx, "governance")
+            return change(tx)
+
+        return self.journal.write(permitted, self.access.caller.source, flush=True)
