@@ -4,10 +4,10 @@ import threading
 
 import pytest
 from support.executions import PATIENCE, only_wait, reaches
-from support.models import Scripted, until_set
+from support.models import Scripted, call, until_set
 from support.shop import pay
 
-from interlock import Agent, ask, step, workflow
+from interlock import Agent, ask, capability, spawn, step, workflow
 
 pytestmark = pytest.mark.store("sqlite", "postgres")
 
@@ -68,3 +68,34 @@ def test_a_cut_off_reply_with_a_steer_that_was_never_applied_needs_attention(run
     turn.cancel()
     reaches(turn, "cancelled")
     assert [(each.group, each.reasons) for each in runtime.activity()] == [("needs_attention", ["command_not_applied"])]
+
+
+def test_a_later_turn_dismisses_no_unknown_write_and_settling_it_does(runtime, shop):
+    @capability
+    def send() -> str:
+        return pay(shop.url, "a")
+
+    shop.drop_next_reply()
+    conversation = runtime.conversation()
+    first = conversation.send(Agent("paying", model=Scripted(call("send")), capabilities=[send]), "Pay.")
+    runtime.approve(only_wait(first, "approval").id)
+    write_id = only_wait(first, "reconciliation").effect_id
+    first.cancel()
+    reaches(first, "cancelled")
+    (second := conversation.send(Agent("talking", model=Scripted("Fine.")), "Never mind.")).result(PATIENCE)
+
+    [branch] = runtime.activity()
+    assert (branch.id, branch.group, branch.unknown_writes) == (second.id, "needs_attention", [write_id])
+    assert runtime.activity(group="history") == []
+    runtime.resolve(write_id, "applied", result="found")
+    assert [(each.id, each.group) for each in runtime.activity()] == [(second.id, "history")]
+
+
+def test_an_ended_execution_offers_cancel_only_while_its_child_goes_on(runtime):
+    child = workflow(lambda: ask("Well?"), name="child")
+    parent = runtime.start(workflow(lambda: spawn(child).id, name="parent"))
+    question = only_wait(spawned := runtime.handle(reaches(parent, "completed").result), "question")
+    assert [(each.group, "cancel" in each.commands) for each in runtime.activity()] == [("needs_attention", True)]
+    runtime.answer(question.id, "Yes.")
+    spawned.result(PATIENCE)
+    assert [(each.group, "cancel" in each.commands) for each in runtime.activity()] == [("history", False)]

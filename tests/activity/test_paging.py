@@ -4,12 +4,13 @@ import itertools
 import random
 
 import pytest
+from activity.ordering import branches
 from support.executions import PATIENCE, only_wait, reaches
 from support.models import Scripted
 from support.waiting import until
 
 from interlock import Agent, Runtime, UsageError, ask, sleep, spawn, workflow
-from interlock.core.activity import GROUPS, Records, branches
+from interlock.core.activity import GROUPS, Records
 from interlock.core.paging import BadCursor, cursor_at
 from interlock.core.records import Command, Effect, Execution, Wait
 from interlock.evidence import activity
@@ -100,12 +101,14 @@ def test_pages_of_any_size_give_what_the_rules_make_of_the_whole_store(runtime, 
 
     everything = by_the_rules(runtime)
     assert {each.group for each in everything} == set(GROUPS)
+    assert [each.program for each in everything if not each.linked] == ["echo"]
     monkeypatch.setattr(activity, "MAX_LEADS", 2)
     monkeypatch.setattr(activity, "MAX_LOOKED_UP", 2)
     for limit in (1, 3, 100):
-        assert [(each.id, each.reasons) for each in pages(runtime.activity, limit)] == [
-            (each.id, each.reasons) for each in everything
-        ]
+        assert [
+            (each.id, each.reasons, each.linked, each.executions, each.children)
+            for each in pages(runtime.activity, limit)
+        ] == [(each.id, each.reasons, each.linked, each.executions, each.children) for each in everything]
     for name in ("program", "status", "principal", "source", "conversation_id", "group"):
         for value in {getattr(each, name) for each in everything}:
             found = pages(runtime.activity, 4, **{name.removesuffix("_id"): value})

@@ -3,10 +3,11 @@
 import itertools
 
 import pytest
+from activity.ordering import branches
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from interlock.core.activity import INCOMPLETE, Records, branches, count_executions
+from interlock.core.activity import INCOMPLETE, Records, count_executions
 from interlock.core.records import Command, Effect, Execution, Wait
 
 _clock = itertools.count()
@@ -90,6 +91,8 @@ def test_records_that_cannot_be_linked_are_listed_apart():
     [
         ("waiting", {"waits": [wait("a")]}, "Waiting for approval"),
         ("waiting", {"waits": [wait("a", "question")]}, "Waiting for an answer"),
+        ("waiting", {"waits": [wait("a", "takeover")]}, "Waiting for a person to act"),
+        ("waiting", {"waits": [wait("a", "budget")]}, "Budget spent"),
         ("paused", {}, "Paused"),
         ("cancelled", {"effects": [write("a")]}, "Unknown write"),
     ],
@@ -104,6 +107,14 @@ def test_a_childs_wait_needs_attention_and_a_settled_wait_or_a_timer_does_not():
     family = turn("a", status="waiting"), execution("child", "waiting", parent_id="a")
     assert only(*family, waits=[wait("child")]).waits == ["w-child"]
     assert standing(*family, waits=[wait("child", state="answered"), wait("a", "timer")]) == ("in_progress", "Waiting")
+
+
+def test_a_childs_pause_or_unknown_write_needs_attention_and_its_process_is_progress():
+    parent = turn("a")
+    assert standing(parent, execution("child", "paused", parent_id="a")) == ("needs_attention", "Paused")
+    ended = parent, execution("child", parent_id="a")
+    assert standing(*ended, effects=[write("child")]) == ("needs_attention", "Unknown write")
+    assert standing(*ended, process_owners={"child"}) == ("in_progress", "A process is running")
 
 
 def test_in_progress_while_the_execution_a_child_or_a_process_runs():

@@ -26,7 +26,8 @@ def test_writers_side_by_side_leave_one_whole_chain_for_each_tenant():
         list(pool.map(lambda number: note(runtime, str(number), "other" if number % 4 else "default"), range(40)))
         for tenant, count in (("default", 10), ("other", 30)):
             assert [entry.seq for entry in entries(runtime, tenant)] == list(range(1, count + 1))
-            assert log.first_break(runtime._parts.journal.signer, entries(runtime, tenant)) is None
+        found = runtime.evidence.verify()
+        assert (found.ok, found.governance_entries) == (True, 40)
         assert [entry.seq for entry in entries(runtime, after=3, limit=2)] == [4, 5]
 
 
@@ -44,4 +45,4 @@ def test_tampering_breaks_the_chain_at_its_place(tampering):
         for subject in "abc":
             note(runtime, subject)
         database.execute(tampering)
-        assert log.first_break(runtime._parts.journal.signer, entries(runtime)) == 2
+        assert [(each.execution_id, each.seq) for each in runtime.evidence.verify().problems] == [(None, 2)]

@@ -125,12 +125,6 @@ class _Ground(NamedTuple):
     wait_id: str | None = None
 
 
-def branches(records: Records) -> list[Branch]:
-    """Those that need attention first, then those in progress, then history; in each, the newest first."""
-    newest_first = [branch for _, branch in sorted(placed(records), key=lambda pair: pair[0], reverse=True)]
-    return sorted(newest_first, key=lambda branch: GROUPS.index(branch.group))
-
-
 def placed(records: Records) -> list[tuple[Place, Branch]]:
     index = _Index(records)
     return [index.branch(line, linked) for line, linked in _lines(records.executions, records.chats)]

@@ -15,8 +15,8 @@ from ..core.activity import GROUPS, Branch, Group, Place, Records, placed
 from ..core.paging import BadCursor, Listing, cursor_at, place_of
 from ..core.processes import Process
 from ..core.records import Command, Effect, Execution, Status, Wait
-from ..journal.reader import Reader
-from .branch_texts import has_words, ids, inputs_of, is_named, with_texts
+from ..journal.reader import Reader, listed
+from .branch_texts import has_words, inputs_of, is_named, with_texts
 from .snapshots import commands_for
 
 MAX_LEADS = 2000
@@ -196,19 +196,19 @@ class Activity:
 
     def _records(self, execution_ids: Sequence[str]) -> Records:
         reader = self._reader
-        executions = reader.all(Execution, "activity_executions", ids=ids(execution_ids)) if execution_ids else []
+        executions = reader.all(Execution, "activity_executions", ids=listed(execution_ids)) if execution_ids else []
         if not executions:
             return Records([])
         self._keys |= {each.id: each.start_key for each in executions if each.start_key}
         self._forked |= {each.id for each in executions if each.origin_id}
-        members, conversations = ids(each.id for each in executions), {each.conversation_id for each in executions}
+        members, conversations = listed(each.id for each in executions), {each.conversation_id for each in executions}
         return Records(
             executions,
             reader.all(Effect, "activity_effects", ids=members),
             reader.all(Wait, "activity_waits", ids=members),
             reader.all(Command, "activity_commands", ids=members),
             {each.execution_id for each in reader.all(Process, "processes_running_in", ids=members)},
-            chats=[row[0] for row in reader.rows("activity_chats", ids=ids(conversations))],
+            chats=[row[0] for row in reader.rows("activity_chats", ids=listed(conversations))],
         )
 
     def _with_exact_commands(self, branch: Branch) -> Branch:

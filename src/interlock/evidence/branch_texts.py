@@ -1,7 +1,7 @@
 """What a row of Activity says of its work, and whether a search finds it."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,27 +9,23 @@ from msgspec.structs import replace
 from ..core.activity import Branch
 from ..core.text import shorten
 from ..core.values import dump, load
-from ..journal.reader import Reader
+from ..journal.reader import Reader, listed
 
 _READ_BYTES = 4096
 """Of each input. A page costs the same however long its messages are."""
 _SHOWN_LENGTH = 200
 
 
-def ids(values: Iterable[str]) -> str:
-    return dump(list(values)).decode()
-
-
 def inputs_of(reader: Reader, found: Sequence[Branch]) -> dict[str, str | None]:
     """The start of each first and latest input, by execution. None if it was erased."""
     wanted = {each for branch in found for each in (branch.executions[0], branch.id)}
-    rows = reader.rows("activity_inputs", ids=ids(wanted), bytes=_READ_BYTES) if wanted else []
+    rows = reader.rows("activity_inputs", ids=listed(wanted), bytes=_READ_BYTES) if wanted else []
     return {execution_id: _wording(_beginning(body)) if body else None for execution_id, body in rows}
 
 
 def with_texts(reader: Reader, found: Sequence[Branch]) -> list[Branch]:
     inputs, failed = inputs_of(reader, found), [each.id for each in found if each.status == "failed"]
-    errors = dict(reader.rows("activity_errors", ids=ids(failed), bytes=_READ_BYTES)) if failed else {}
+    errors = dict(reader.rows("activity_errors", ids=listed(failed), bytes=_READ_BYTES)) if failed else {}
 
     def described(branch: Branch) -> Branch:
         first, latest = inputs.get(branch.executions[0], ""), inputs.get(branch.id, "")

@@ -8,8 +8,8 @@ from ..core.paging import cursor_at, place_of
 from ..core.records import Command, Event, Execution, Wait
 from ..core.retention import ERASED
 from ..core.transitions import TERMINAL
-from ..core.values import dump, load
-from ..journal.reader import Reader
+from ..core.values import load
+from ..journal.reader import Reader, listed
 from .charts import (
     NoteType,
     Timeline,
@@ -153,7 +153,7 @@ class _Course:
                 each.settled_at,
                 each.settled_by,
             )
-            for each in self._reader.all(Wait, "timeline_waits", ids=_listed(self._wait_ids))
+            for each in self._reader.all(Wait, "timeline_waits", ids=listed(self._wait_ids))
         ]
 
     def commands(self) -> list[TimelineCommand]:
@@ -170,19 +170,19 @@ class _Course:
                 each.accepted_at,
                 self._concluded[each.id],
             )
-            for each in self._reader.all(Command, "timeline_commands", execution=self._id, ids=_listed(self._concluded))
+            for each in self._reader.all(Command, "timeline_commands", execution=self._id, ids=listed(self._concluded))
         ]
 
 
 def _effects(reader: Reader, execution_id: str, rows: list[_Row], since: int, excerpt: int) -> list[TimelineEffect]:
     if since or not rows:
-        found = reader.rows("timeline_effects", ids=_listed({row[3] for row in rows}), excerpt=excerpt)
+        found = reader.rows("timeline_effects", ids=listed({row[3] for row in rows}), excerpt=excerpt)
     else:  # The same effects, without a look-up for each.
         found = reader.rows("timeline_effects_upto", execution=execution_id, seq=rows[-1][0], excerpt=excerpt)
     effects = {row[0]: _effect(reader, *row) for row in sorted(found, key=lambda row: row[1])}
     if begun := [each for each in effects.values() if each.seq <= since]:
         span = {"execution": execution_id, "first": begun[0].seq, "last": since}
-        rows = reader.rows("timeline_events_about", **span, ids=_listed(each.id for each in begun)) + rows
+        rows = reader.rows("timeline_events_about", **span, ids=listed(each.id for each in begun)) + rows
     for seq, at, type, effect_id, body, _ in rows:
         effect = effects[effect_id]
         if seq == effect.seq:
@@ -207,7 +207,7 @@ def _processes(reader: Reader, execution_id: str, rows: list[_Row], since: int) 
     """From events alone, since one that never started has no record."""
     if begun := {row[3] for row in rows} - {row[3] for row in rows if row[2] == "process_started"}:
         span = {"execution": execution_id, "first": 1, "last": since}
-        rows = reader.rows("timeline_events_about", **span, ids=_listed(begun)) + rows
+        rows = reader.rows("timeline_events_about", **span, ids=listed(begun)) + rows
     found: dict[str, TimelineProcess] = {}
     for seq, at, type, process_id, body, _ in rows:
         data = load(body)
@@ -244,7 +244,3 @@ def _children(reader: Reader, execution_id: str) -> list[TimelineChild]:
             "timeline_children", execution=execution_id
         )
     ]
-
-
-def _listed(ids: Any) -> str:
-    return dump(list(ids)).decode()

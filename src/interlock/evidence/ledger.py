@@ -8,8 +8,7 @@ from msgspec import Struct
 from ..core.errors import UsageError
 from ..core.records import Execution
 from ..core.text import shorten, suggestion
-from ..core.values import dump
-from ..journal.reader import Reader
+from ..journal.reader import Reader, listed
 from .periods import SECONDS, interval_name
 
 Dimension = Literal[
@@ -52,7 +51,7 @@ def dimensions(by: str | Sequence[str]) -> list[Dimension]:
 def family_ids(reader: Reader, execution: Execution) -> str:
     """The execution and its descendants, as the parameter `:executions`."""
     below = reader.all(Execution, "executions_below", id=execution.id)
-    return dump([each.id for each in (execution, *below)]).decode()
+    return listed(each.id for each in (execution, *below))
 
 
 def usage(

@@ -4,13 +4,13 @@ A token is looked up anew in each transaction, so that a revocation or a change 
 """
 
 import math
-import time
 from typing import Any, TypeVar, overload
 
 from ..core.errors import BadToken, Forbidden, NotFound
 from ..core.identity import PERMISSIONS, Permission, Principal, Token
 from ..core.processes import Process
 from ..core.records import DEFAULT_TENANT, Caller, Effect, Execution, Wait
+from ..core.retention import moment
 from ..core.tenants import Tenant, within
 from ..journal.chain import Signer
 from ..journal.journal import Journal
@@ -44,7 +44,9 @@ class Access:
 
     def sees(self, reader: Reader, conversation_id: str) -> bool:
         """Whether it began the conversation, has a share in it, or sees everything."""
-        return True
+        if (scope := self.scope(reader))["tenant"] is None:
+            return True
+        return bool(reader.rows("conversation_accessible", conversation=conversation_id, **scope))
 
     def scope(self, reader: Reader) -> dict[str, str | None]:
         """The parameters of `{accessible}`, which keeps a query to the executions that the caller sees."""
@@ -112,9 +114,6 @@ class Access:
 class OwnerWithin(Access):
     """The owner, who has chosen to act in one tenant."""
 
-    def sees(self, reader: Reader, conversation_id: str) -> bool:
-        return bool(reader.rows("conversation_accessible", conversation=conversation_id, **self.scope(reader)))
-
     def scope(self, reader: Reader) -> dict[str, str | None]:
         return {"tenant": self.caller.tenant, "member": None}
 
@@ -151,9 +150,6 @@ class TokenAccess(Access):
     def sees_everything(self, reader: Reader) -> bool:
         return bool(self.principal(reader).all_conversations)
 
-    def sees(self, reader: Reader, conversation_id: str) -> bool:
-        return bool(reader.rows("conversation_accessible", conversation=conversation_id, **self.scope(reader)))
-
     def scope(self, reader: Reader) -> dict[str, str | None]:
         return {"tenant": self.caller.tenant, "member": None if self.sees_everything(reader) else self.caller.principal}
 
@@ -172,15 +168,11 @@ def access_by_token(reader: Reader, digest: str, source: str) -> Access:
 
 def _still_good(token: Token, now: float) -> Token:
     if token.revoked_at is not None:
-        raise BadToken(f"The token {token.id} was revoked at {_moment(token.revoked_at)}. {_NEW_TOKEN}")
+        raise BadToken(f"The token {token.id} was revoked at {moment(token.revoked_at)}. {_NEW_TOKEN}")
     if token.expires_at is not None and token.expires_at <= now:
-        raise BadToken(f"The token {token.id} expired at {_moment(token.expires_at)}. {_NEW_TOKEN}")
+        raise BadToken(f"The token {token.id} expired at {moment(token.expires_at)}. {_NEW_TOKEN}")
     return token
 
 
 def token_digest(signer: Signer, token: str) -> str:
     return signer.digest("token", "", token.strip().encode(errors="replace"))
-
-
-def _moment(at: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(at))

@@ -198,13 +198,15 @@ def share(tx: Transaction, access: Access, conversation_id: str, name: str, *, s
     access.require(tx, "control" if conversation.principal == access.caller.principal else "governance")
     if principal_named(tx, conversation.tenant, name).name == conversation.principal:
         raise UsageError(f"{name} began the conversation, and always has access to it.")
+    log.lock(tx, conversation.tenant)
     if bool(tx.lookup(Share, conversation_id, name)) == shared:
         return
     if shared:
         tx.insert(Share(conversation_id, name))
     else:
         tx.rows("share_removal", conversation=conversation_id, principal=name)
-    log.record(tx, access.caller, "conversation_shared" if shared else "share_removed", conversation_id, member=name)
+    happened = "conversation_shared" if shared else "share_removed"
+    log.record(tx, log.within(conversation.tenant, access.caller), happened, conversation_id, member=name)
 
 
 def no_conversation(conversation_id: str) -> NotFound:

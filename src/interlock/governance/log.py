@@ -1,6 +1,6 @@
 """The record of changes that belong to no execution: who changed the rules, and when. It holds no content."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import astuple, replace
 
@@ -25,6 +25,11 @@ def record(tx: Transaction, caller: Caller, type: str, subject: str | None, /, *
     return entry
 
 
+def within(tenant: str, caller: Caller) -> Caller:
+    """The owner acts in every tenant. The entry belongs in the log of the one whose record it changes."""
+    return replace(caller, tenant=tenant)
+
+
 def lock(tx: Transaction, tenant: str) -> None:
     """Keeps out the tenant's other changes of governance. Taken first, it spares the transaction a second try."""
     tx.lock(lock_name(tenant))
@@ -47,13 +52,3 @@ def link(signer: Signer, previous: bytes, entry: LogEntry) -> bytes:
     """Signs all of an entry's fields and the link before it."""
     tenant, seq, at, *rest, _ = astuple(entry)
     return bytes.fromhex(signer.digest("governance log", previous, dump((tenant, seq, float(at), *rest))))
-
-
-def first_break(signer: Signer, entries: Iterable[LogEntry]) -> int | None:
-    """The number at which one tenant's log fails, if it does. A cut-off tail shows only against an earlier head."""
-    previous = b""
-    for seq, entry in enumerate(entries, 1):
-        previous = link(signer, previous, entry)
-        if entry.seq != seq or entry.mac != previous:
-            return seq
-    return None

@@ -23,6 +23,7 @@ from .parts import Parts
 
 class Evidence:
     def __init__(self, parts: Parts) -> None:
+        self._parts = parts
         self._journal = parts.journal
         self._access = parts.access
 
@@ -68,14 +69,13 @@ class Evidence:
         default = ("model", "principal", "tenant") if execution is None else ("execution", "attempt", "model")
 
         def report(reader: Reader) -> UsageReport:
-            self._access.require(reader, "aggregates")
             grouping, span = ledger.dimensions(by or default), period(since, until)
             tree = None if execution is None else self._access.find(reader, Execution, execution, "aggregates")
             if tree is None and set(grouping) & set(ledger.IDENTIFYING):
                 self._require_everything(reader, "Usage by conversation, execution or attempt", "Name one execution.")
             return ledger.usage(reader, grouping, span, self._access.scope(reader)["tenant"], tree)
 
-        return self._journal.show(report)
+        return self._parts.show("aggregates", report)
 
     @property
     def public_key(self) -> str:

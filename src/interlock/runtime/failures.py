@@ -18,7 +18,6 @@ from ..evidence.failures import FailureCount, FailureTally, FailureView, RulingV
 from ..evidence.ledger import family_ids
 from ..evidence.periods import SECONDS, Interval, Moment, interval_name, older_than, older_than_event, period
 from ..governance import log
-from ..governance.access import Permission
 from ..journal.change import Transaction
 from ..journal.reader import Reader
 from .parts import Parts
@@ -28,18 +27,17 @@ _MAX_NOTE = 2000
 
 class Failures:
     def __init__(self, parts: Parts) -> None:
-        self._journal = parts.journal
+        self._parts = parts
         self._access = parts.access
 
     def summary(self, *, since: Moment | None = None, until: Moment | None = None) -> Sequence[FailureCount]:
         """How often each kind has happened, the most frequent first. It names no execution."""
 
         def count(reader: Reader) -> list[FailureCount]:
-            self._access.require(reader, "aggregates")
             where = {"tenant": self._access.scope(reader)["tenant"], **period(since, until)}
             return [FailureCount(*row) for row in reader.rows("observations_counted", now=reader.now, **where)]
 
-        return self._journal.show(count)
+        return self._parts.show("aggregates", count)
 
     def trend(
         self, by: Interval = "day", *, since: Moment | None = None, until: Moment | None = None
@@ -47,14 +45,13 @@ class Failures:
         """What `summary` counts, by origin and by day or hour, in the order of time."""
 
         def count(reader: Reader) -> list[FailureTally]:
-            self._access.require(reader, "aggregates")
             if by not in SECONDS:
                 raise UsageError(f"Failures are counted by day or by hour, and not by {by!r}.")
             where = {"tenant": self._access.scope(reader)["tenant"], **period(since, until)}
             rows = reader.rows("observations_over_time", seconds=float(SECONDS[by]), now=reader.now, **where)
             return [FailureTally(interval_name(by, number), *rest) for number, *rest in rows]
 
-        return self._journal.show(count)
+        return self._parts.show("aggregates", count)
 
     def list(
         self,
@@ -77,7 +74,6 @@ class Failures:
         """
 
         def views(reader: Reader) -> Listing[FailureView]:
-            self._access.require(reader, "diagnostics")
             where: dict[str, Any] = {**self._access.scope(reader), **period(since, until), **older_than_event(cursor)}
             where |= {"origin": origin and _checked(origin), "program": program, "name": name, "reason": reason}
             where |= {"with_accepted": with_accepted, "with_consequences": with_consequences, "limit": limit + 1}
@@ -88,13 +84,13 @@ class Failures:
                 return Listing()
             return cut(failure_views(reader, query, **where), limit, lambda each: (each.at, each.seq, each.id))
 
-        return self._journal.show(views)
+        return self._parts.show("diagnostics", views)
 
     def get(self, failure_id: str) -> FailureView:
         """With every ruling on it and, for a caller who may read content, its message."""
 
         def view(reader: Reader) -> FailureView:
-            seen = self._find(reader, failure_id, "diagnostics")
+            seen = self._find(reader, failure_id)
             [found] = failure_views(reader, "observation_judged", id=seen.id)
             rulings = reader.all(Ruling, "rulings_on_observation", id=seen.id)
             found = replace(found, rulings=[ruling_view(each, reader.now) for each in rulings])
@@ -104,18 +100,17 @@ class Failures:
                     found = replace(found, message=failure and failure.message, traceback=failure and failure.traceback)
             return found
 
-        return self._journal.show(view)
+        return self._parts.show("diagnostics", view)
 
     def rulings(self, *, with_ended: bool = False, limit: int = 100, cursor: str | None = None) -> Listing[RulingView]:
         """Classifications and accepted risks, the newest first."""
 
         def views(reader: Reader) -> Listing[RulingView]:
-            self._access.require(reader, "diagnostics")
             where = {"with_ended": with_ended, "now": reader.now, **older_than(cursor), **self._access.scope(reader)}
             found = reader.all(Ruling, "rulings_newest", limit=limit + 1 if limit > 0 else 0, **where)
             return cut([ruling_view(each, reader.now) for each in found], limit, lambda each: (each.at, each.id))
 
-        return self._journal.show(views)
+        return self._parts.show("diagnostics", views)
 
     def classify(self, failure_id: str, origin: Origin, *, alike: bool = False, note: str | None = None) -> RulingView:
         """Attributes it to another origin or, with `alike`, every failure of its pattern."""
@@ -125,7 +120,7 @@ class Failures:
         self, failure_id: str, note: str, *, alike: bool = False, expires_in: timedelta | float | None = None
     ) -> RulingView:
         """Records that its risk is accepted, and why. That settles no unknown write, and changes nothing else."""
-        self._access.require_first(self._journal, "governance")
+        self._access.require_first(self._parts.journal, "governance")
         seconds = expires_in.total_seconds() if isinstance(expires_in, timedelta) else expires_in
         if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < 1e10):
             raise UsageError(f"A risk cannot be accepted for {expires_in!r}. Give a positive time, or none.")
@@ -137,20 +132,19 @@ class Failures:
         """Ends a classification or an acceptance. It stays on record."""
 
         def work(tx: Transaction) -> RulingView:
-            self._access.require(tx, "governance")
             ruling = tx.find(Ruling, ruling_id, "rulings_by_prefix", **self._access.scope(tx))
             log.lock(tx, ruling.tenant)
             if (state := ruling_view(ruling, tx.now).state) != "standing":
                 raise CommandRejected("ended", f"The ruling {ruling.id} is {state} already.")
             return ruling_view(self._end(tx, ruling), tx.now)
 
-        return self._journal.write(work, self._access.caller.source, flush=True)
+        return self._parts.govern(work)
 
     def _rule(
         self, failure_id: str, origin: Origin | None, alike: bool, note: str | None, seconds: float | None
     ) -> RulingView:
         def work(tx: Transaction) -> RulingView:
-            seen = self._find(tx, failure_id, "governance")
+            seen = self._find(tx, failure_id)
             _check_note(note)
             log.lock(tx, seen.tenant)
             ruling = Ruling(
@@ -172,17 +166,16 @@ class Failures:
             self._record(tx, "failure_classified" if origin else "risk_accepted", ruling, origin=origin, **facts)
             return ruling_view(ruling, tx.now)
 
-        return self._journal.write(work, self._access.caller.source, flush=True)
+        return self._parts.govern(work)
 
     def _end(self, tx: Transaction, ruling: Ruling) -> Ruling:
         self._record(tx, "ruling_withdrawn", ruling)
         return tx.update(ruling, ends_at=tx.now, withdrawn_by=self._access.caller.principal)
 
     def _record(self, tx: Transaction, type: str, ruling: Ruling, **facts: log.Fact) -> None:
-        log.record(tx, replace(self._access.caller, tenant=ruling.tenant), type, ruling.id, **facts)
+        log.record(tx, log.within(ruling.tenant, self._access.caller), type, ruling.id, **facts)
 
-    def _find(self, reader: Reader, prefix: str, permission: Permission) -> Observation:
-        self._access.require(reader, permission)
+    def _find(self, reader: Reader, prefix: str) -> Observation:
         return reader.find(Observation, prefix, "observations_by_prefix", **self._access.scope(reader))
 
 

@@ -5,10 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 from ..core.approvals import Grant, Scope, decode_consent
-from ..core.errors import NotFound
 from ..core.paging import Listing, cut
 from ..core.records import Execution
-from ..core.text import shorten
 from ..core.transitions import TERMINAL
 from ..core.values import load
 from ..evidence.periods import older_than
@@ -47,6 +45,7 @@ class Grants:
     """A grant is made by `runtime.approve` with a scope. Listing needs `read`; revoking, `approve` or `governance`."""
 
     def __init__(self, parts: Parts) -> None:
+        self._parts = parts
         self._journal = parts.journal
         self._access = parts.access
 
@@ -58,7 +57,6 @@ class Grants:
         conversation = self._access.whole_id(conversation)
 
         def read(reader: Reader) -> Listing[GrantView]:
-            self._access.require(reader, "read")
             where = {"conversation": conversation, "inactive": int(inactive), "now": reader.now, **older_than(cursor)}
             if "\0" in (conversation or "") or limit < 1:
                 return Listing()
@@ -66,7 +64,7 @@ class Grants:
             page = cut(found, limit, lambda grant: (grant.granted_at, grant.id))
             return Listing([self._view(reader, grant) for grant in page], page.next)
 
-        return self._journal.show(read)
+        return self._parts.show("read", read)
 
     def revoke(self, grant_id: str) -> GrantView:
         """No call is dispatched under it afterwards. Revoking it again changes nothing."""
@@ -74,23 +72,14 @@ class Grants:
 
         def revoke(tx: Transaction) -> GrantView:
             access.require(tx, "governance" if access.may(tx, "governance") else "approve")
-            grant = self._find(tx, grant_id)
+            grant = tx.find(Grant, grant_id, "grants_by_prefix", **access.scope(tx))
             tx.lock(grant.conversation_id)
             if grant.revoked_at is None:
-                log.record(tx, access.caller, "grant_revoked", grant.id, name=grant.name)
+                log.record(tx, log.within(grant.tenant, access.caller), "grant_revoked", grant.id, name=grant.name)
                 grant = tx.update(grant, revoked_by=access.caller.principal, revoked_at=tx.now)
             return self._view(tx, grant)
 
         return self._journal.write(revoke, access.caller.source, flush=True)
-
-    def _find(self, reader: Reader, prefix: str) -> Grant:
-        low = prefix.strip().lower()
-        where = {"low": low, "high": low + "~", **self._access.scope(reader)}
-        found = reader.all(Grant, "grants_by_prefix", **where) if low.isascii() and low.isalnum() else []
-        if len(found) != 1:
-            problem = "Several grants have ids that start" if found else "No grant has an id that starts"
-            raise NotFound(f"{problem} with {shorten(prefix, 60)!r}. `interlock grants` lists the ids.")
-        return found[0]
 
     def _view(self, reader: Reader, grant: Grant) -> GrantView:
         consent = decode_consent(reader.content(grant.execution_id, grant.consent_seq))

@@ -141,6 +141,7 @@ class Policies:
     """
 
     def __init__(self, parts: Parts) -> None:
+        self._parts = parts
         self._journal = parts.journal
         self._access = parts.access
         self._configured = parts.settings.policy
@@ -154,12 +155,10 @@ class Policies:
         caller, digest = self._access.caller, None if text is None else own_policy(text).digest
 
         def save(tx: Transaction) -> None:
-            log.lock(tx, caller.tenant)
-            self._access.require(tx, "governance")
             tx.update(tenant := tx.get(Tenant, caller.tenant), policy=text, version=tenant.version + 1)
             log.record(tx, caller, "policy_set", digest)
 
-        self._journal.write(save, caller.source, flush=True)
+        self._parts.govern(save)
         return self.review()
 
     def _tenants_text(self) -> str | None:

@@ -1,9 +1,9 @@
 """`runtime.principals`: who may use the store, and their tokens."""
 
 import secrets
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -17,8 +17,6 @@ from ..governance.access import TOKEN_PREFIX, token_digest
 from ..journal.change import Transaction
 from ..journal.reader import Reader
 from .parts import Parts
-
-T = TypeVar("T")
 
 TOKEN_DAYS = 90
 LINK_SECONDS = 3600
@@ -62,6 +60,7 @@ class Principals:
     """Changes need `governance`, and hand out nothing that the caller lacks. Anyone may see and revoke their own."""
 
     def __init__(self, parts: Parts) -> None:
+        self._parts = parts
         self._journal = parts.journal
         self._access = parts.access
         self._tenant = parts.caller.tenant
@@ -79,11 +78,10 @@ class Principals:
         return self._journal.show(view)
 
     def list(self) -> Sequence[PrincipalView]:
-        def views(reader: Reader) -> Sequence[PrincipalView]:
-            self._access.require(reader, "governance")
-            return [_view(each) for each in reader.all(Principal, "principals_of_tenant", tenant=self._tenant)]
-
-        return self._journal.show(views)
+        found = self._parts.show(
+            "governance", lambda db: db.all(Principal, "principals_of_tenant", tenant=self._tenant)
+        )
+        return [_view(each) for each in found]
 
     def create(
         self,
@@ -96,7 +94,9 @@ class Principals:
         """`allow` is what it may read and command, and `entitle` the scopes and plugins that its executions may use."""
         given = directory.checked_permissions(allow), directory.checked_entitlements(entitle), bool(all_conversations)
         access = self._access
-        return _view(self._govern(lambda tx: directory.save(tx, access, directory.create(tx, access, name), *given)))
+        return _view(
+            self._parts.govern(lambda tx: directory.save(tx, access, directory.create(tx, access, name), *given))
+        )
 
     def change(
         self,
@@ -125,7 +125,7 @@ class Principals:
             directory.check_gone(old, new, disallowed, withdrawn)
             return new
 
-        return _view(self._govern(work))
+        return _view(self._parts.govern(work))
 
     def disable(self, name: str) -> PrincipalView:
         """Its tokens stop working, and each of its executions pauses before its next effect."""
@@ -141,7 +141,7 @@ class Principals:
                 tx, self._access, directory.principal_named(tx, self._tenant, name), disabled=disabled
             )
 
-        return _view(self._govern(work))
+        return _view(self._parts.govern(work))
 
     def create_token(
         self, name: str, *, expires_in: Duration | None = timedelta(days=TOKEN_DAYS), label: str | None = None
@@ -154,7 +154,7 @@ class Principals:
             token = directory.issue(tx, self._access, principal, token_digest(tx.signer, secret), label, lifetime)
             return _new_token(token, secret)
 
-        return self._govern(work)
+        return self._parts.govern(work)
 
     def create_link(self, name: str | None = None, *, expires_in: Duration = LINK_SECONDS) -> NewToken:
         """The code of a link that signs a principal in to the console, once. Without a name it is the owner's."""
@@ -167,7 +167,7 @@ class Principals:
             principal = directory.principal_named(tx, self._tenant, name)
             return _new_token(directory.issue(tx, self._access, principal, digest, None, lifetime, "link"), code)
 
-        return self._govern(work)
+        return self._parts.govern(work)
 
     def sign_in(self, code: str, *, source: str | None = None) -> NewToken:
         """Exchanges a link's code for a token of its holder. The code is all the authority that this needs."""
@@ -220,14 +220,6 @@ class Principals:
     def _holder(self, reader: Reader) -> str | None:
         """The only principal whose tokens the caller may see, if it may not see all."""
         return None if self._access.may(reader, "governance") else self._access.caller.principal
-
-    def _govern(self, change: Callable[[Transaction], T]) -> T:
-        def work(tx: Transaction) -> T:
-            log.lock(tx, self._tenant)
-            self._access.require(tx, "governance")
-            return change(tx)
-
-        return self._journal.write(work, self._access.caller.source, flush=True)
 
 
 def _view(it: Principal) -> PrincipalView:

@@ -64,7 +64,6 @@ class Reading:
         where = {"status": askable(status), "program": askable(program), "conversation": askable(conversation)}
 
         def page(reader: Reader) -> Listing[Snapshot]:
-            self._parts.access.require(reader, "read")
             at, place = place_of(cursor, tuple[float, _Order]) if cursor else (sys.float_info.max, _END)
             rows = reader.rows(
                 query, at=at, place=place, limit=one_more(limit), **where, **self._parts.access.scope(reader)
@@ -72,7 +71,7 @@ class Reading:
             found = cut([(row[0], Execution(*row[1:])) for row in rows], limit, lambda row: (row[1].created_at, row[0]))
             return self._shown(reader, [snapshot(reader, each, brief=True) for _, each in found], found.next)
 
-        return self._parts.journal.show(page)
+        return self._parts.show("read", page)
 
     def activity(
         self,
@@ -128,14 +127,13 @@ class Reading:
         where = {"kind": askable(kind), "conversation": askable(conversation)}
 
         def page(reader: Reader) -> Listing[WaitView]:
-            self._parts.access.require(reader, "read")
             at, seq, last = place_of(cursor, tuple[float, _Seq, _Id]) if cursor else (-1.0, 0, "")
             bounds = {"at": at, "seq": seq, "id": last, "now": reader.now, "limit": one_more(limit)}
             waits = reader.all(Wait, query, **bounds, **where, **self._parts.access.scope(reader))
             found = cut(waits, limit, lambda wait: (wait.opened_at, wait.opened_seq, wait.id))
             return self._shown(reader, [wait_view(reader, wait) for wait in found], found.next)
 
-        return self._parts.journal.show(page)
+        return self._parts.show("read", page)
 
     def inbox_counts(self) -> InboxCounts:
         return self._parts.journal.show(lambda reader: inbox_counts(reader, self._parts.access))
@@ -148,12 +146,7 @@ class Reading:
 
     def _show(self, views: Callable[[Reader], list[V]]) -> list[V]:
         """`views` keeps to the conversations that the caller sees. This takes out what it may not read in them."""
-
-        def work(reader: Reader) -> list[V]:
-            self._parts.access.require(reader, "read")
-            return self._shown(reader, views(reader))
-
-        return self._parts.journal.show(work)
+        return self._parts.show("read", lambda reader: self._shown(reader, views(reader)))
 
     def _shown(self, reader: Reader, views: list[V], next: str | None = None) -> Listing[V]:
         return Listing([shown_to(self._parts.access, reader, view) for view in views], next)

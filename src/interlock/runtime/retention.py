@@ -185,9 +185,7 @@ class Retention:
         self._parts.access.require_owner(f"{what} covers every tenant")
 
     def _record(self, type: str, **facts: log.Fact) -> None:
-        self._journal.write(
-            lambda tx: log.record(tx, self._caller, type, None, **facts), self._caller.source, flush=True
-        )
+        self._parts.govern(lambda tx: log.record(tx, self._caller, type, None, **facts))
 
 
 def age_in_seconds(older_than: timedelta | float) -> float:

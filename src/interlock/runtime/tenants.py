@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, TypedDict, Unpack
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ..core.errors import UsageError
 from ..core.records import DEFAULT_TENANT
@@ -41,6 +40,7 @@ class Tenants:
     """For the store's owner alone."""
 
     def __init__(self, parts: Parts) -> None:
+        self._parts = parts
         self._journal = parts.journal
         self._access = parts.access
 
@@ -88,12 +88,11 @@ class Tenants:
         """It is in the tenant's own log, where no other tenant reads it."""
 
         def work(tx: Transaction) -> TenantView:
-            log.lock(tx, name)
-            it, caller = change(tx), replace(self._access.caller, tenant=name)
+            it, caller = change(tx), log.within(name, self._access.caller)
             log.record(tx, caller, happened, name, max_running=it.max_running, max_unfinished=it.max_unfinished)
             return _views(tx, [it])[0]
 
-        view = self._journal.write(work, self._access.caller.source, flush=True)
+        view = self._parts.govern(work, name)
         self._journal.notify()
         return view
 

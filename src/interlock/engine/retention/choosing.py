@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ...core.records import Event, Execution
 from ...journal.journal import Journal
-from ...journal.reader import Reader
-from .holds import Hold, Reason, listed, needs
+from ...journal.reader import Reader, listed
+from .holds import Hold, Reason, needs
 
 _FIRSTS_PER_PAGE = 100
 _EVENTS_PER_PAGE = 5000

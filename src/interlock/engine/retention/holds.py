@@ -1,6 +1,6 @@
 """What stands in the way of erasing or pruning."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
@@ -8,8 +8,7 @@ import msgspec
 from ...core.processes import Process
 from ...core.records import Effect, Execution
 from ...core.transitions import TERMINAL
-from ...core.values import dump
-from ...journal.reader import Reader
+from ...journal.reader import Reader, listed
 
 Reason = Literal[
     "unfinished",
@@ -28,11 +27,6 @@ class Hold(msgspec.Struct, frozen=True):
     reason: Reason
     execution_id: str
     explanation: str
-
-
-def listed(ids: Iterable[str]) -> str:
-    """The `:ids` of a query."""
-    return dump(list(ids)).decode()
 
 
 def needs(reader: Reader, executions: list[Execution]) -> Iterator[Hold]:

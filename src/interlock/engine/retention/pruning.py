@@ -19,11 +19,12 @@ from ...core.retention import Leftover, SpentId, Tombstone, key_id
 from ...governance import log
 from ...journal.change import Transaction
 from ...journal.journal import Journal
+from ...journal.reader import listed
 from ...machine.folders import Folders, remove_tree
 from ...machine.supervised import Supervised
 from . import tables, unused
 from .choosing import Lot, lots_of, old_lots
-from .holds import Hold, Reason, listed
+from .holds import Hold, Reason
 
 T = TypeVar("T")
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from ...core.revisions import Latest
 from ...journal.change import Transaction
 from ...journal.journal import Journal
-from ...journal.reader import Reader
-from .holds import listed
+from ...journal.reader import Reader, listed
 
 _PAGE = 500
 _SLACK_SECONDS = 600

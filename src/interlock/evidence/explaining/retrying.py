@@ -3,9 +3,9 @@
 from ...core.records import Effect, Execution, Wait
 from ...core.retention import Erased, Erasure
 from ...core.transitions import TERMINAL
-from ...core.values import dump, load
+from ...core.values import load
 from ...core.verdicts import safe_to_repeat
-from ...journal.reader import Reader
+from ...journal.reader import Reader, listed
 from ..checkpoints import child_of, cut_at, effects_below, retry_checkpoint, retry_of
 from ..effects import contract_of, effects_of
 from .answers import Retry, RetryGround
@@ -30,7 +30,7 @@ def of_effect(reader: Reader, effect: Effect) -> Retry:
         waits = reader.all(Wait, "waits_of_effect", effect=effect.id)
         twins = [twin for wait in waits for twin in reader.all(Effect, "effects_twinned", holder=wait.id)]
         if twins := _unknown(twins) + _happened(twins):
-            text = f"No. This call did not happen, but an identical one may have: {_listed(twins)}."
+            text = f"No. This call did not happen, but an identical one may have: {_named(twins)}."
             return Retry([text], False, "identical_write", _ids(_unknown(twins)), _ids(_happened(twins)))
         restored = _restored_at(reader, effect.execution_id)
         if restored and not (effect.outcome_seq and effect.outcome_seq < restored):
@@ -86,7 +86,7 @@ def _kept_by_a_retry(reader: Reader, execution: Execution) -> set[str]:
 
 def _repeating(how: str, ground: RetryGround, writes: list[Effect], child_id: str | None = None) -> Retry:
     if happened := _happened(writes):
-        text = [f"No. {how}", f"That could repeat {_listed(happened)}."]
+        text = [f"No. {how}", f"That could repeat {_named(happened)}."]
         return Retry(text, False, ground, [], _ids(happened), child_id)
     return Retry([f"Yes. {how}", "That repeats no write."], True, ground, execution_id=child_id)
 
@@ -98,7 +98,7 @@ def _unless_in_doubt(reader: Reader, family: list[Execution], writes: list[Effec
 def _unless_unknown(writes: list[Effect]) -> Retry | None:
     if not (unknown := _unknown(writes)):
         return None
-    text = [f"No. It is not known whether this happened: {_listed(unknown)}."]
+    text = [f"No. It is not known whether this happened: {_named(unknown)}."]
     for write in unknown[:_NAMED]:
         settling = f"Look {write.name} up, then use `interlock resolve {write.id} --applied` or `--not-applied`."
         text.append(settling if write.state == "unknown" else f"{write.name} was sent, and its outcome is not in yet.")
@@ -128,7 +128,7 @@ def _restored_at(reader: Reader, execution_id: str) -> int | None:
 
 def _lines(reader: Reader, execution: Execution) -> list[Execution]:
     """It, and the forks and retries that share its first origin. They are all tries at the same work."""
-    run = reader.all(Execution, "executions_of_runs", ids=dump([execution.run_id]).decode())
+    run = reader.all(Execution, "executions_of_runs", ids=listed([execution.run_id]))
     origins = {each.id: each.origin_id for each in run}
 
     def first(execution_id: str) -> str:
@@ -160,6 +160,6 @@ def _ids(effects: list[Effect]) -> list[str]:
     return [effect.id for effect in effects]
 
 
-def _listed(effects: list[Effect]) -> str:
+def _named(effects: list[Effect]) -> str:
     more = f" and {len(effects) - _NAMED:,} more" * (len(effects) > _NAMED)
     return ", ".join(f"{effect.name} ({effect.id})" for effect in effects[:_NAMED]) + more
