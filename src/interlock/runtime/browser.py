@@ -228,7 +228,7 @@ class Browser:
         return self._journal.read(read)
 
     def _record(self, type: str, conversation: Conversation, **facts: log.Fact) -> None:
-        caller = self._parts.caller
+        caller = log.within(conversation.tenant, self._parts.caller)
         self._journal.write(
             lambda tx: log.record(tx, caller, type, conversation.id, **facts), caller.source, flush=True
         )
