@@ -31,6 +31,7 @@ def test_no_report_tells_of_another_tenant(runtime, holding):
         return it.evidence.export(file).executions, it.evidence.usage().total.cost, failures, len(it.failures.rulings())
 
     assert totals(runtime, "all.jsonl") == (2, 2, 2, 1)
+    assert {row.group["tenant"]: row.cost for row in runtime.evidence.usage().rows} == {"default": 1, "elsewhere": 1}
     assert totals(admin, "own.jsonl") == (1, 1, 1, 0)
     assert "elsewhere" not in Path("own.jsonl").read_text()
     assert admin.evidence.verify(against="all.jsonl").ok

@@ -47,6 +47,26 @@ def test_deny_beats_ask_beats_allow_in_any_order(policy, runtime, refund, order,
     assert decisions(runtime.start(calling(refund, 1))) == [(verdict, f"it says {verdict}")]
 
 
+@pytest.mark.parametrize(
+    ("declare", "terms", "decision"),
+    [
+        (step, {}, ("allow", "default")),
+        (capability, {"operation": "query"}, ("allow", "default")),
+        (capability, {"operation": "query", "risk": "high"}, ("ask", "high_risk")),
+        (capability, {"risk": "low", "idempotency": "natural"}, ("ask", "mutation")),
+    ],
+)
+def test_with_no_rule_the_contract_decides(runtime, declare, terms, decision):
+    assert decisions(runtime.start(calling(declare(lambda cents: None, name="act", **terms), 1))) == [decision]
+
+
+def test_a_workflow_that_is_offered_as_a_tool_is_judged_as_a_capability(policy, runtime):
+    policy(("no jobs", "deny", 'capability.name == "job" && args.cents > 5', 'kinds = ["capability"]'))
+    job = workflow(lambda cents: cents, name="job")
+    handle = runtime.start(Agent("lead", model=Scripted(call("job", cents=6), "Done."), capabilities=[job]), "Go.")
+    assert (decisions(handle)[1], handle.snapshot().children) == (("deny", "no jobs"), [])
+
+
 def test_a_rule_sees_who_calls_what(policy, refunding, shop):
     facts = """
         principal == "intern" && source == "library" && agent == "support" && caller == "agent" && !tainted

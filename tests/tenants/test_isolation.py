@@ -1,5 +1,8 @@
 """Tenants share a store and its workers, and nothing else."""
 
+import json
+from pathlib import Path
+
 import pytest
 from support.executions import PATIENCE, failure_of, only_wait, reaches, refusal
 from support.hands import ALLOW_ALL, call, start
@@ -105,6 +108,35 @@ def test_the_owner_sees_and_commands_all_or_chooses_one(runtime, admin_of):
         runtime.acting_as(token).tenants.all()
     with pytest.raises(NotFound, match="no tenant 'acne'"):
         Runtime(tenant="acne")
+
+
+def test_what_the_owner_grants_and_shares_in_a_tenant_is_in_that_tenants_log(runtime, admin_of):
+    acme = admin_of(runtime, "acme")
+    acme.principals.create("colleague")
+    handle = acme.options(conversation="c").start(refunding, 1)
+    runtime.approve(only_wait(handle, "approval").id, scope="conversation")
+    handle.result(PATIENCE)
+    runtime.grants.revoke(runtime.grants.all()[0].id)
+    runtime.conversation("acme::c").share("colleague")
+
+    runtime.evidence.export("all.jsonl")
+    lines = map(json.loads, Path("all.jsonl").read_text().splitlines())
+    assert [(line["tenant"], line["type"]) for line in lines if line["record"] == "governance"][-3:] == [
+        ("acme", "grant_given"),
+        ("acme", "grant_revoked"),
+        ("acme", "conversation_shared"),
+    ]
+
+
+def test_a_grant_covers_nothing_in_another_tenants_conversation_of_the_same_name(runtime, admin_of):
+    acme, globex = admin_of(runtime, "acme"), admin_of(runtime, "globex")
+    first = acme.options(conversation="c").start(refunding, 1)
+    acme.approve(only_wait(first, "approval").id, scope="conversation")
+    assert acme.options(conversation="c").start(refunding, 2).result(PATIENCE) == 2
+    only_wait(globex.options(conversation="c").start(refunding, 2), "approval")
+    assert globex.grants.all() == []
+    with pytest.raises(NotFound, match="No grant has an id"):
+        globex.grants.revoke(acme.grants.all()[0].id)
 
 
 def test_a_tenant_tightens_the_organizations_policy_and_cannot_loosen_or_read_it(governed, admin_of):

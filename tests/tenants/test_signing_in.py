@@ -3,17 +3,22 @@
 import pytest
 from support.identity_provider import identity_provider
 
+from interlock import Runtime
 
-@pytest.fixture
-def provider(server):
+
+@pytest.fixture(scope="module")
+def provider():
+    """Each test has subjects of its own, or describes them anew."""
     with identity_provider() as provider:
-        server.cli.run("tenants", "create", "acme")
-        server.start(**provider.environment())
         yield provider
 
 
 @pytest.fixture
 def sign_in(server, provider):
+    with Runtime(worker=False) as runtime:
+        runtime.tenants.create("acme")
+    server.start(**provider.environment())
+
     def sign_in(subject, verifier=None):
         departure = (stranger := server.client(None)).post("/sign-in/provider/departure").json()
         sign_in.body = {
@@ -95,6 +100,5 @@ def test_a_provider_that_is_down_is_named_and_tokens_go_on_working(server):
         ({"secret": "UNSET"}, "UNSET"),
     ],
 )
-def test_a_mistake_in_the_settings_stops_the_server(cli, change, said):
-    with identity_provider() as provider:
-        assert said in cli.run("serve", "--port", "0", code=2, **provider.environment(**change)).stderr
+def test_a_mistake_in_the_settings_stops_the_server(cli, provider, change, said):
+    assert said in cli.run("serve", "--port", "0", code=2, **provider.environment(**change)).stderr
