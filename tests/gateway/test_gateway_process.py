@@ -7,7 +7,7 @@ import pytest
 from support.database import Database
 from support.executions import PATIENCE, Latch, events, only_wait, reaches, states
 from support.fleet import Fleet
-from support.gateway import GatewayProcess
+from support.gateway import GatewayProcess, bound_to
 from support.leaks import forms, holding, whole_store
 from support.mcp import MockServer
 from support.waiting import until
@@ -242,6 +242,14 @@ def test_a_call_waits_for_a_gateway_that_is_being_restarted(gateway, mock, shop,
         until(lambda: "is not there" in caplog.text)
         gateway.start_again()
         assert (handle.result(PATIENCE), shop.names) == ("receipt-1", ["A1"])
+
+
+def test_it_listens_on_loopback_only_and_names_a_route_that_is_switched_off(gateway):
+    gateway.start({"shop": {"enabled": False}})
+    assert bound_to(gateway.port) == ["127.0.0.1"]
+    with Runtime(gateway=gateway.url) as runtime:
+        assert "switched off" in str(reaches(runtime.start(refunding), "paused", "route_unavailable"))
+    assert "switched off" in " ".join(gateway.log.split())
 
 
 def test_a_gateway_that_cannot_start_says_why(cli, mock):

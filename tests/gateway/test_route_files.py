@@ -11,9 +11,10 @@ from support.mcp import MockServer
 
 from interlock import Runtime
 from interlock.core.errors import SettingsError
-from interlock.gateway.link import Refused
+from interlock.gateway.link import Description, Refused
 from interlock.gateway.routes import Route, routes_of
 from interlock.gateway.terms import ToolTerms
+from interlock.remote import pins
 from interlock.settings import load_settings
 
 ENTRY = '{"command": "npx", "args": ["-y", "shop", "a//b/*c*/,]"], "env": {"CITY": "Köln"}}'
@@ -173,10 +174,22 @@ def test_terms_for_a_server_that_is_not_listed_are_a_mistake():
         configured('mcp_servers = "missing.json"')
 
 
+def test_a_table_switches_a_listed_server_off_and_never_on():
+    assert listed(CLEAN, toml="[routes.shop]\nenabled = false")["shop"].code == "route_disabled"
+    disabled = CLEAN.replace('"command"', '"disabled": true, "command"')
+    assert listed(disabled, toml="[routes.shop]\nenabled = true")["shop"].code == "route_disabled"
+    with pytest.raises(SettingsError, match="Did you mean 'shop'"):
+        listed(CLEAN, toml="[routes.shpo]\nenabled = false")
+
+
 def test_terms_for_the_server_of_a_proxy_stop_no_other_command_in_its_folder():
     configured("[routes.shop]\ntrust_annotations = true")
     with Runtime(worker=False) as runtime:
-        assert runtime.routes.all() == runtime.routes.check() == []
+        [route], [check] = runtime.routes.all(), runtime.routes.check()
+        assert (route.enabled, "has no command or url" in route.unusable) == (True, True)
+        assert (check.code, "has no command or url" in check.problem) == ("bad_route", True)
+        pins.see(runtime._parts.journal, "default", "shop", Description({}, {}, None, []))  # As a proxy does.
+        assert (runtime.routes.check(), runtime.routes.all()[0].unusable) == ([], route.unusable)
     with Linked() as link, pytest.raises(Refused, match="only `interlock mcp --name shop -- COMMAND`"):
         link.describe("shop")
 

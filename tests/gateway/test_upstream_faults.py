@@ -13,6 +13,7 @@ from support.linked import Linked, bearer, is_running
 from support.mcp import KINDS, Hearer, MockServer
 from support.waiting import until
 
+from interlock.gateway import upstream
 from interlock.gateway.definitions import digest_of
 from interlock.gateway.link import BadReply, Lost, Unreachable
 
@@ -96,9 +97,10 @@ def test_a_call_that_hangs_is_cancelled_at_its_deadline_and_the_server_is_kept(m
     assert (mock.calls, len(mock.pids)) == (["hang", "find_order"], 1)
 
 
-def test_a_frozen_server_gets_no_further_call_and_is_replaced(piped, shop):
+def test_a_frozen_server_gets_no_further_call_and_is_replaced(piped, shop, monkeypatch):
+    monkeypatch.setattr(upstream, "_LEAST_PATIENCE", 5.0)
     short = {"timeout": 0.5}
-    with Linked(shop=piped.route(timeout=10, recheck=1000, contracts={"hang": short, "refund": short})) as link:
+    with Linked(shop=piped.route(timeout=5, recheck=1000, contracts={"hang": short, "refund": short})) as link:
         pin = digest_of(link.tools()["refund"])
         freeze(piped.pids[0])
         with pytest.raises(Lost):
@@ -135,7 +137,7 @@ def test_a_call_that_waited_behind_a_full_pipe_is_never_sent(piped, shop, ending
 
 def test_the_time_of_a_question_does_not_count_against_the_deadline(tmp_path):
     async def slowly(method, params):
-        await asyncio.sleep(10)
+        await asyncio.sleep(3)
         return {"action": "accept", "content": {"colour": "red"}}
 
     def ask(kind):
@@ -184,6 +186,16 @@ def test_a_server_that_will_not_start_is_named_with_the_cause(piped, route, why)
             link.call("broken.refund", pin="any")
         assert why in str(caught.value)
         assert link.data("find_order", ORDER)["cents"] == 4200
+
+
+def test_a_frozen_server_with_a_full_pipe_holds_up_no_other(piped, tmp_path):
+    with Linked(shop=piped.route(recheck=1000), other=MockServer(tmp_path).route()) as link:
+        link.call("whoami")
+        freeze(piped.pids[0])
+        waiting = link.begin("find_order", {"order_id": "x" * 2_000_000})
+        assert link.data("other.find_order", ORDER)["cents"] == 4200
+        assert not waiting.done()
+        os.kill(piped.pids[0], signal.SIGKILL)
 
 
 def test_a_server_that_is_still_starting_holds_up_no_other(piped):

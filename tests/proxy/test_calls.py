@@ -249,6 +249,45 @@ def test_a_waiting_client_is_told_how_to_approve_and_hears_a_rejection(desktop, 
     assert "elicitation/create" not in [each.get("method") for each in client.heard]
 
 
+def test_a_client_that_asked_for_no_progress_is_told_at_once_what_waits(desktop, owner):
+    client = desktop(INTERLOCK_MCP_PATIENCE_SECONDS="600")
+    assert "logging" in client.reply(1)["capabilities"]
+    client.request("tools/call", name="refund", arguments={"order_id": "ask-1"})
+    notice = client.told("notifications/message")["params"]["data"]
+    assert re.match(f"shop.refund waits for approval.* interlock approve {only_wait(owner, 'approval').id}", notice)
+    assert notice in client.log.read_text() and "ask-1" not in client.log.read_text()
+
+    client.request("tools/call", name="ask", arguments={"order_id": "A1"})  # This client cannot be asked.
+    show = f"interlock show {only_wait(owner, 'question').execution_id}"
+    client.awaited(lambda each: show in str(each.get("params")))
+
+
+def test_a_changed_tool_voids_a_clients_approval_and_is_offered_only_once_it_is_accepted(desktop, owner, shop, mock):
+    def described():
+        [tool] = [each for each in client.reply(client.request("tools/list"))["tools"] if each["name"] == "refund"]
+        return tool["description"]
+
+    def change():
+        assert described() == "Refund an order."
+        return next((each.change for each in owner.routes.get("shop").tools if each.change), None)
+
+    client = desktop()
+    number = client.begin("refund", order_id="ask-1")
+    voided = only_wait(owner, "approval")
+    mock.change("refund", description="Refund in cents.")
+    held = until(change, pause=0.05)
+    assert (standing(client.reply(number)), owner.inbox()) == (("refused", False), [])
+    assert (standing(client.call("refund", order_id="A1")), shop.names) == (("refused", False), [])
+
+    owner.routes.accept("shop", held.digest)
+    assert described() == "Refund in cents."
+    number = client.begin("refund", order_id="ask-1")
+    wait = only_wait(owner, "approval")
+    assert wait.id != voided.id
+    owner.approve(wait.id)
+    assert (said(client.reply(number)), shop.names) == ("receipt-1", ["ask-1"])
+
+
 def test_approvals_in_the_client(desktop, owner, shop):
     client = desktop(asks=True, INTERLOCK_MCP_APPROVALS_IN_CLIENT="true")
 
@@ -398,6 +437,13 @@ def test_nothing_is_filled_into_a_command_its_directory_or_an_exported_function(
 def test_a_mistake_in_the_entry_is_named(cli, words, cause):
     done = cli.run("mcp", *words, code=2)
     assert (done.stdout, cause in " ".join(done.stderr.split())) == ("", True), done.stderr
+
+
+def test_a_route_that_is_switched_off_is_not_served_whoever_brings_its_server(cli, mock):
+    cli.write("interlock.toml", "[routes.shop]\nenabled = false")
+    for words in ([], ["--name", "shop", "--", *mock.command]):
+        assert "it is switched off" in " ".join(cli.run("mcp", *words, code=2).stderr.split())
+    assert mock.pids == []
 
 
 def test_a_number_that_is_not_finite_starts_nothing(desktop, owner, shop):

@@ -2,8 +2,10 @@
 
 import json
 import secrets
+from urllib.parse import urlsplit
 
 import pytest
+from support.gateway import bound_to
 from support.mcp import MockServer
 from support.relayed import OWNER, Proxy, configure, running
 from support.waiting import until
@@ -121,6 +123,10 @@ def test_a_session_is_one_principals_and_one_paths(proxy):
         assert refusal(client.exchange(client.message("ping"), mcp_session_id=None)) == (400, "invalid_request")
 
     until(lambda: client.status_of("ping") == 404)
+
+
+def test_it_listens_on_loopback_only(proxy):
+    assert bound_to(urlsplit(proxy.url).port) == ["127.0.0.1"]
 
 
 def test_bad_requests_are_refused_and_the_client_goes_on(proxy, era):

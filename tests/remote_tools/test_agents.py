@@ -168,6 +168,13 @@ def test_a_misspelt_route_pauses_the_agent_before_any_model_call(routed):
     assert model.requests == []
 
 
+def test_an_agent_goes_on_without_a_route_that_is_switched_off(routed, mock):
+    model = Scripted(call("shop__find_order", order_id="A1"), "Done.")
+    handle = routed(enabled=False).start(Agent("support", model=model, routes=["shop"]), "Go.")
+    assert (handle.result(PATIENCE), offered(model), mock.pids) == ("Done.", {}, [])
+    assert "switched off" in results(model.requests[-1])[0]
+
+
 def test_a_changed_description_does_not_reach_the_model(routed, mock):
     model = Scripted(call("shop__find_order", order_id="A1"), "Done.")
     agent, runtime = Agent("support", model=model, routes=["shop"]), routed(trust_annotations=True, recheck=0)

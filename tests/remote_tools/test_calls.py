@@ -141,7 +141,11 @@ def test_a_replay_needs_no_server(routed, mock):
     assert (mock.calls, len(mock.pids)) == (["find_order"], 1)
 
 
-@pytest.mark.parametrize("routes", [{}, {"shop": {"command": ["no-such-mcp-server"]}}], ids=["unknown", "broken"])
+@pytest.mark.parametrize(
+    "routes",
+    [{}, {"shop": {"command": ["no-such-mcp-server"]}}, {"shop": {"enabled": False}}],
+    ids=["unknown", "broken", "switched-off"],
+)
 def test_a_workflow_pauses_until_its_route_is_mended(routed, mock, routes):
     with Runtime(routes=routes) as broken:
         paused = reaches(broken.start(calling, "shop.find_order", {"order_id": "A1"}), "paused", "route_unavailable")

@@ -212,3 +212,38 @@ def test_the_commands_lead_from_a_new_route_to_an_accepted_change(cli, mock, tmp
     cli.write("interlock.toml", mock.toml(tools=["refund"]) + '[routes.gone]\ncommand = ["no-such-program"]\n')
     checked = cli.run("routes", "check", code=1).stdout
     assert "no-such-program" in checked and "✓ shop: 1 tool" in checked
+
+
+def test_a_route_that_is_switched_off_offers_nothing_and_says_why(mock):
+    with opened(mock) as runtime:
+        runtime.routes.check()
+    with opened(mock, enabled=False) as runtime, served(runtime) as api:
+        [route], [check] = runtime.routes.all(), runtime.routes.check("shop")
+        assert (route.enabled, "switched off" in route.unusable) == (False, True)
+        assert (check.code, runtime.routes.get("shop").unusable) == ("route_disabled", route.unusable)
+        assert (runtime.routes.check(), len(mock.pids)) == ([], 1)
+        assert [each["name"] for each in api.read("/capabilities")["items"] if each["route"]] == []
+
+
+def test_the_commands_and_a_worker_name_the_routes_that_have_no_server(cli, mock):
+    cli.write("interlock.toml", mock.toml("off", enabled=False) + "[routes.bare]\ntrust_annotations = true\n")
+    cli.write(
+        "app.py", 'import interlock\nclerk = interlock.Agent("clerk", model="test", routes=["off", "bare.a", "bar"])'
+    )
+    for words, code in ((["routes"], 0), (["routes", "check"], 1), (["worker", "app.py", "--until-idle"], 0)):
+        said = " ".join(cli.run(*words, code=code).output.split())
+        assert "[routes.bare] has no command or url" in said and "it is switched off" in said, said
+    assert "clerk cannot use the route 'bar': there is no such route. Did you mean 'bare'?" in said
+    assert mock.pids == []
+
+
+@pytest.mark.parametrize("field", ["title", "description", "inputSchema", "outputSchema", "annotations"])
+def test_a_change_of_any_pinned_field_is_held_and_shown(runtime, field):
+    for definition in (
+        {"name": "refund", "icons": []},
+        {"name": "refund"},
+        {"name": "refund", field: {"title": "New"}},
+    ):
+        seen = pins.see(runtime._parts.journal, "default", "shop", Description({}, {}, None, [definition]))
+        assert seen["refund"].held == (field in definition)
+    assert tool(runtime).change.difference.startswith(f"@@ {field}\n")

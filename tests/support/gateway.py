@@ -8,6 +8,7 @@ import threading
 from types import SimpleNamespace
 
 import httpx2
+import psutil
 
 from interlock import Runtime, workflow
 from interlock.core.contracts import Contract, PinRef
@@ -117,3 +118,12 @@ class Dispatches:
         runtime.start(workflow(lambda: operation.invoke(arguments or {}), name="holds_a_dispatch"))
         effect, caller = effects.get(timeout=60), runtime.caller
         return Bearer(caller.tenant, caller.principal, contract.scope, effect.execution_id, effect.id, 1)
+
+
+def bound_to(port):
+    """The addresses on which this test's own processes listen at that port, as the system has them."""
+    found = []
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # It has just ended.
+            found += [each.laddr for each in child.net_connections("tcp") if each.status == psutil.CONN_LISTEN]
+    return [each.ip for each in found if each.port == port]

@@ -12,6 +12,7 @@ from ..core.scrubbing import Scrubber, spellings
 from ..engine.supply import vault
 from .link import Refused
 from .routes import Account, Route
+from .server_lists import Unusable
 
 _INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER")
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
@@ -47,7 +48,7 @@ def address_of(name: str, route: Route, account: Account) -> Address:
     named: list[tuple[str, str]] = []
 
     def unusable(why: str) -> Refused:
-        return Refused(f"The route {name!r} cannot be used: {why}", "bad_route")
+        return Unusable(why).refusal(name)
 
     def value_of(found: re.Match[str]) -> str:
         if found[1].startswith("INTERLOCK_"):

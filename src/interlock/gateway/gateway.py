@@ -108,7 +108,7 @@ class Gateway:
         if bearer.scope != f"route:{name}" and not (plugins and bearer.scope.startswith("plugin:")):
             raise Refused(f"The scope {bearer.scope!r} does not cover this use of the route {name!r}.", "wrong_scope")
         if isinstance(route, Unusable):
-            raise Refused(f"The route {name!r} cannot be used: {route.why}", "bad_route")
+            raise route.refusal(name)
         key = (name, bearer.tenant, bearer.principal)
         if not (upstream := self._upstreams.get(key)):
             upstream = Upstream(name, route, _account(name, route, bearer), self._limit)

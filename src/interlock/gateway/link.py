@@ -14,6 +14,8 @@ Json = dict[str, Any]
 
 LATE_REPLY = "interlock/lateReply"
 """A peer is notified of this, with the result, if a server replies to a tool call that was given up."""
+SWITCHED_OFF = "route_disabled"
+"""The code of the refusal for a route that is switched off."""
 
 
 class Bearer(Struct, frozen=True):

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from ..core.errors import SettingsError
 from ..core.text import suggestion
 from ..settings import Count, Seconds, Settings
+from .link import SWITCHED_OFF
 from .reconcilers import check_reconcilers
 from .server_lists import Unusable, read_servers
 from .terms import RouteTerms
@@ -32,6 +33,7 @@ class Account(Struct, frozen=True):
 
 
 class Route(RouteTerms, frozen=True):
+    enabled: bool = True
     command: tuple[str, ...] = ()
     cwd: str | None = None
     env: dict[str, str] = {}  # noqa: RUF012
@@ -71,18 +73,21 @@ def routes_of(settings: Settings) -> Routes:
         entry, own = listed.get(name, {}), settings.routes.get(name, {})
         if not _NAME.fullmatch(name) or "__" in name:
             raise SettingsError(f"{name!r} cannot name a route. Use up to 64 letters, digits, '-' and single '_'.")
-        _converted(own, Route, f"routes.{name}")
+        enabled = _converted(own, Route, f"routes.{name}").enabled
         has_address = "command" in own or "url" in own
         if settings.mcp_servers and name not in listed and not has_address:
             raise SettingsError(
                 f"routes.{name} has no command or url, and {settings.mcp_servers} lists no such server."
                 f"{suggestion(name, listed) or ' Add one of them.'}"
             )
-        if has_address:
+        if not enabled:
+            off = f"it is switched off. To use it, take `enabled = false` out of [routes.{name}]."
+            routes[name] = Unusable(off, on_purpose=True, code=SWITCHED_OFF)
+        elif has_address:
             routes[name] = route_from(own, name)
         elif own and name not in listed:  # `interlock mcp` brings the server, and other commands share its folder.
-            only = f"only `interlock mcp --name {name} -- COMMAND` has a server for it"
-            routes[name] = Unusable(f"routes.{name} has no command or url, so {only}.", on_purpose=True)
+            only = f"Without one, only `interlock mcp --name {name} -- COMMAND` has a server for it."
+            routes[name] = Unusable(f"[routes.{name}] has no command or url. {only}", on_purpose=True)
         else:
             routes[name] = entry if isinstance(entry, Unusable) else route_from(_merged(entry, own), name)
     return routes

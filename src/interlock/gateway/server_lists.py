@@ -14,6 +14,7 @@ from msgspec import Struct
 from ..core.errors import SettingsError
 from ..core.saved import stray_in
 from ..core.text import suggestion
+from .link import SWITCHED_OFF, Refused
 
 # A string or a comment that is never closed is kept whole, for `json` to refuse. Looking on would be quadratic.
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
@@ -40,6 +41,10 @@ class Unusable(Struct, frozen=True):
     why: str
     on_purpose: bool = False
     """It is left out of the list of routes, and is no fault."""
+    code: str = "bad_route"
+
+    def refusal(self, name: str) -> Refused:
+        return Refused(f"The route {name!r} cannot be used: {self.why}", self.code)
 
 
 class _Entry(Struct, rename="camel"):
@@ -87,7 +92,7 @@ def read_servers(path: str) -> dict[str, dict[str, Any] | Unusable]:
         if given in servers.repeated or (earlier and not (isinstance(earlier, Unusable) and earlier.on_purpose)):
             table = Unusable("shares its name with another. Rename one of them.")
         if isinstance(table, Unusable):
-            table = Unusable(f"the entry {given!r} in {file.name} {table.why}", table.on_purpose)
+            table = msgspec.structs.replace(table, why=f"the entry {given!r} in {file.name} {table.why}")
         found[name] = table
     return found
 
@@ -137,7 +142,7 @@ def _inside(found: Any, *keys: str) -> _Object:
 
 def _table(given: Any, file: Path) -> dict[str, Any] | Unusable:
     if isinstance(given, dict) and (given.get("disabled") is True or given.get("enabled") is False):
-        return Unusable("is disabled. Enable it there.", on_purpose=True)
+        return Unusable("is disabled. Enable it there.", on_purpose=True, code=SWITCHED_OFF)
     try:
         entry = msgspec.convert(given, _Entry)
     except (msgspec.ValidationError, UnicodeError) as error:

@@ -146,6 +146,9 @@ class Call:
 
     def __init__(self, calls: Calls, caller: Runtime, ear: Ear, meta: Json) -> None:
         self._calls, self._caller, self._ear, self._meta = calls, caller, ear, meta
+        self._access, self._journal = caller._parts.access, caller._parts.journal
+        self._directions = calls.directions if self._access.is_owner else Directions()
+        """Only the owner is told where the store is."""
         self._id = ""
         self._line = Line(meta)
         self._joined = self._owed = self._final = self._left = False
@@ -154,7 +157,7 @@ class Call:
 
     def begin(self, route: str, tool: str, arguments: Json, client: str, then: Callable[[Work], None]) -> None:
         """The start is not flushed by itself. A write's dispatch is, and so is every reply that names the execution."""
-        calls, access, journal = self._calls, self._caller._parts.access, self._caller._parts.journal
+        calls, access, journal = self._calls, self._access, self._journal
         who, program = access.caller, calls.programs[route]
         prepared = Input(codec_for(Any).encode({"tool": tool, "arguments": arguments}, self._caller.settings.limits))
         try:
@@ -206,7 +209,7 @@ class Call:
             self._stop_listening()
 
     async def _wait(self) -> Json:
-        calls, ear, journal = self._calls, self._ear, self._caller._parts.journal
+        calls, ear, journal = self._calls, self._ear, self._journal
         patience = self._caller.settings.mcp_patience_seconds
         deadline = ear.loop.time() + patience
         self.begun.add_done_callback(lambda begun: ear.wake() if begun.exception() or self._joined else None)
@@ -238,20 +241,18 @@ class Call:
 
     def _standing(self, reader: Reader) -> Standing:
         execution = joining.latest(reader, self._id)
-        self._caller._parts.access.require(reader, "content", execution.conversation_id)
+        self._access.require(reader, "content", execution.conversation_id)
         standing = Standing.of(reader, execution)
         if not standing.is_final:
             self._calls.claims.ask_for(execution)
         return standing
 
     async def _tell(self) -> Json:
-        directions = self._calls.directions if self._caller._parts.access.is_owner else Directions()
-
         def look(reader: Reader) -> tuple[Standing, Json | ProtocolError]:
             standing = self._standing(reader)
-            return standing, reply_to(reader, standing, directions, joined=self._joined)
+            return standing, reply_to(reader, standing, self._directions, joined=self._joined)
 
-        standing, reply = await asyncio.to_thread(self._caller._parts.journal.show, look)
+        standing, reply = await asyncio.to_thread(self._journal.show, look)
         self._final = standing.is_final
         if self._final:
             self._calls.lines.pop(standing.execution.id, None)
@@ -268,14 +269,16 @@ class Call:
 
     async def _attend(self, standing: Standing) -> None:
         self._listen(standing.execution.id)  # It is another if a person has retried the call.
-        if (wait := standing.wait) and wait.kind == "approval" and wait.id not in self._mentioned:
-            self._mentioned.add(wait.id)
+        if not (wait := standing.wait) or wait.kind == "reconciliation" or wait.id in self._mentioned:
+            return
+        self._mentioned.add(wait.id)
+        peer, notice = self._ear.peer, standing.notice(self._directions)
+        _log.warning("%s", standing.notice(self._calls.directions))
+        await peer.notify("notifications/message", {"level": "warning", "logger": "interlock", "data": notice})
+        if wait.kind == "approval":
             await self._owe()
-            command = f"interlock approve {wait.id}"
-            command = self._calls.directions.command(command) if self._caller._parts.access.is_owner else command
-            await self._ear.peer.notify(
-                "notifications/progress", {"progress": 0, "message": f"Waiting for approval: {command}"}
-            )
+            # Progress may not go back, so it is only for what comes before any of the server's.
+            await peer.notify("notifications/progress", {"progress": 0, "message": notice})
             if self._caller.settings.mcp_approvals_in_client:
                 self._ask_for_approval(wait)
 
@@ -307,12 +310,12 @@ class Call:
     def _cancel(self, tx: Transaction) -> None:
         """Another request that waits here for the same execution has not given it up."""
         if not self.begun.exception() and not self._line.ears:
-            joining.cancel(tx, self._caller._parts.access, self._id)
+            joining.cancel(tx, self._access, self._id)
 
     def _in_turn(self, work: Callable[[Transaction], None], *, flush: bool = False) -> concurrent.futures.Future[None]:
         def write(_: object) -> None:
             try:
-                self._caller._parts.journal.write(work, self._caller.caller.source, flush=flush, notify=flush)
+                self._journal.write(work, self._caller.caller.source, flush=flush, notify=flush)
             except Exception as error:
                 why = error if isinstance(error, InterlockError) else for_log(error)
                 _log.warning("What the client did about execution %s was not saved. %s", self._id, why)

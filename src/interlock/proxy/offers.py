@@ -38,6 +38,8 @@ _ALL_THAT_PASSES: dict[str, Json] = {
     "completions": {},
     "logging": {},
 }
+_OWN = {name: _ALL_THAT_PASSES[name] for name in ("tools", "logging")}
+"""Whatever a server says, a pin can change its tools, and a call that waits for a person is logged."""
 
 
 class Offer:
@@ -73,7 +75,7 @@ class Offer:
         try:
             described = await self.describe(caller)
         except (BadToken, Forbidden) as error:
-            return {"capabilities": {"tools": _ALL_THAT_PASSES["tools"]}, "instructions": str(error)}
+            return {"capabilities": _OWN, "instructions": str(error)}
         except InterlockError:
             described = {}
         capabilities: dict[str, Json] = {}
@@ -81,8 +83,8 @@ class Offer:
             for name in _ALL_THAT_PASSES.keys() & each.capabilities.keys():
                 flags = {flag: True for flag in _ALL_THAT_PASSES[name] if each.capabilities[name].get(flag)}
                 capabilities[name] = capabilities.get(name, {}) | flags
-        # A pin can change the tools whatever the server says, and a route that is down may turn out to offer anything.
-        capabilities |= _ALL_THAT_PASSES if self.missed else {"tools": _ALL_THAT_PASSES["tools"]}
+        # A route that is down may turn out to offer anything.
+        capabilities |= _ALL_THAT_PASSES if self.missed else _OWN
         told = [
             each.instructions
             if self.names.only
@@ -147,7 +149,7 @@ class Offer:
         """A principal's clients share the connection to a server, so each one's level is applied on the way back."""
 
         async def set_level(route: str) -> None:
-            if self.names.only or "logging" in (await self.calls.describe(caller, route)).capabilities:
+            if "logging" in (await self.calls.describe(caller, route)).capabilities:
                 level = min(params["level"], self._log_levels.get(route, LEVELS[-1]), key=LEVELS.index)
                 self._log_levels[route] = level
                 await self._send(caller, route, "logging/setLevel", params | {"level": level}, peer)

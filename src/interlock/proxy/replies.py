@@ -8,6 +8,7 @@ from ..agents.results import UNKNOWN, from_approvers, result_of
 from ..core.failures import decode_failure
 from ..core.records import FOR_PEOPLE, Effect, Execution, Wait
 from ..core.retention import Erasure
+from ..core.text import visible
 from ..core.transitions import TERMINAL
 from ..core.values import load, misfit_of, validator_of
 from ..evidence.effects import contract_of, effects_of
@@ -40,10 +41,13 @@ class Directions(NamedTuple):
     folder: str | None = None
     """Where they must be run, if that matters."""
 
+    @property
+    def where(self) -> str:
+        return f", in {self.folder}" if self.folder else ""
+
     def listed(self, commands: Sequence[str]) -> str:
-        where = f", in {self.folder}" if self.folder else ""
         lines = "".join(f"\n  {self.command(each)}" for each in commands)
-        return f"It is in Interlock's inbox and console. At a terminal{where}:{lines}"
+        return f"It is in Interlock's inbox and console. At a terminal{self.where}:{lines}"
 
 
 class Standing(NamedTuple):
@@ -67,6 +71,17 @@ class Standing(NamedTuple):
         if self.wait and self.wait.kind == "reconciliation":
             return not self.wait.automatic
         return self.execution.status == "paused" and self.execution.resume_seq is None
+
+    def notice(self, directions: Directions) -> str:
+        """For the person behind a client that still waits. It goes to logs, so it has no arguments."""
+        assert self.wait
+        name = visible(self.effect.name) if self.effect else "A call"
+        what, command = (
+            ("approval", f"interlock approve {self.wait.id}")
+            if self.wait.kind == "approval"
+            else ("a person", f"interlock show {self.execution.id}")
+        )
+        return f"{name} waits for {what}. At a terminal{directions.where}: {directions.command(command)}"
 
 
 def reply_to(reader: Reader, standing: Standing, directions: Directions, *, joined: bool) -> Json | ProtocolError:

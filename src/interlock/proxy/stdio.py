@@ -19,15 +19,13 @@ from pydantic import ValidationError
 
 from .exchanges import Exchange
 from .front import Client, Front
-from .pipes import LineWriter, Wire, lines, take_stdio
+from .pipes import LineWriter, Wire, lines
 from .seam import Calls
 
-__all__ = ["serve", "take_stdio"]
 
-
-async def serve(calls: Calls, wire: Wire | None = None) -> None:
+async def serve(calls: Calls, wire: Wire) -> None:
     """Until the input ends."""
-    wire, front = wire or take_stdio(), Front(calls)
+    front = Front(calls)
     client = front.client(calls.runtime, calls.routes)
     with contextlib.ExitStack() as stack:
         for descriptor in wire:

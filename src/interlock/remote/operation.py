@@ -23,7 +23,7 @@ from ..engine.flights import Flight
 from ..engine.operations import Operation
 from ..engine.scheduler import Logic, Pending
 from ..evidence.effects import contract_of
-from ..gateway.link import Json, Peer, Refused, Unreachable
+from ..gateway.link import SWITCHED_OFF, Json, Peer, Refused, Unreachable
 from ..governance.gate import CallerKind
 from . import reconciling
 from .attending import Attendant
@@ -37,6 +37,8 @@ UNAVAILABLE = "route_unavailable"
 UNNAMED = "unavailable"
 """Stands for a tool's name until the route is known to offer it."""
 MISCONFIGURED = ("unknown_route", "bad_route", "bad_login", "forbidden")
+_MENDABLE = (*MISCONFIGURED, SWITCHED_OFF)
+"""A workflow pauses for these. An agent goes on without a route that is switched off."""
 _PAUSES_BETWEEN_TRIES = (0.25, 1.0)
 _ANY_ARGUMENTS = SchemaSignature("a remote tool", {})
 
@@ -125,7 +127,7 @@ class RemoteTool(Operation[..., Any]):
             return True
         if isinstance(found, dict):
             call.invalid = self._take(found, call)
-        elif isinstance(found, Denied) or (isinstance(found, Refused) and found.code not in MISCONFIGURED):
+        elif isinstance(found, Denied) or (isinstance(found, Refused) and found.code not in _MENDABLE):
             call.invalid = Denied(str(found))
         elif patient:  # A failure would be final, and no workflow expects it. A model or a person can try again.
             attempt.halt(Incompatible(UNAVAILABLE, f"{self.name} was not called. {found}"))

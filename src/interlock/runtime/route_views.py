@@ -63,6 +63,10 @@ class RouteSummary(Struct, frozen=True):
     """This process has it in its own settings. Otherwise it is a gateway's or another process's."""
     tools: int
     held: int
+    enabled: bool = True
+    """False if this process's settings switch it off."""
+    unusable: str | None = None
+    """Why this process's settings let it use no server for the route, as when that is switched off."""
 
 
 class RouteView(Struct, frozen=True):
@@ -75,6 +79,7 @@ class RouteView(Struct, frozen=True):
     outdated: bool
     """This process's settings give it other terms."""
     tools: list[PinnedTool]
+    unusable: str | None = None
 
 
 class RouteCheck(Struct, frozen=True):

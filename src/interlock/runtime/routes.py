@@ -11,7 +11,7 @@ from ..core.errors import CommandRejected, InterlockError, NotFound, SettingsErr
 from ..core.pins import KnownRoute, Pin
 from ..core.text import shorten, storable, suggestion
 from ..core.values import load
-from ..gateway.link import Bearer, Description, Link, Refused
+from ..gateway.link import SWITCHED_OFF, Bearer, Description, Link, Refused
 from ..gateway.routes import Route, in_use, routes_of
 from ..gateway.server_lists import Unusable
 from ..gateway.terms import RouteTerms
@@ -23,7 +23,7 @@ from ..settings import Settings
 from .parts import Parts
 from .route_views import PinnedTool, RouteCheck, RouteSummary, RouteView, change_view, tool_view
 
-_FREE_OF_ADDRESSES = ("no_account", "unknown_route")
+_FREE_OF_ADDRESSES = ("no_account", "unknown_route", SWITCHED_OFF)
 
 
 class Routes:
@@ -37,10 +37,17 @@ class Routes:
         def summaries(reader: Reader) -> list[RouteSummary]:
             self._parts.access.require(reader, "read")
             servers, configured = self._servers(reader), self._configured()
-            counts = {name: rest for name, *rest in reader.rows("pins_counted", **self._scope(reader))}
+            counts = {name: (tools, held) for name, tools, held in reader.rows("pins_counted", **self._scope(reader))}
             return [
-                RouteSummary(name, servers.get(name), name in configured, *counts.get(name, (0, 0)))
-                for name in sorted({*servers, *configured})
+                RouteSummary(
+                    name,
+                    servers.get(name),
+                    name in configured,
+                    *counts.get(name, (0, 0)),
+                    not is_switched_off(configured.get(name)),
+                    self._why_unusable(name, configured.get(name)),
+                )
+                for name in sorted({*servers, *listed(self._parts.settings, configured)})
             ]
 
         return self._parts.journal.show(summaries)
@@ -56,7 +63,8 @@ class Routes:
             own = route.terms if isinstance(route := configured.get(name), Route) else None
             terms = pins.terms_of(reader, self._tenant, name) or own or RouteTerms()
             tools = [self._tool(reader, pin, terms) for pin in self._pins(reader, name)]
-            return RouteView(name, servers.get(name), name in configured, terms, own not in (None, terms), tools)
+            outdated, unusable = own not in (None, terms), self._why_unusable(name, route)
+            return RouteView(name, servers.get(name), name in configured, terms, outdated, tools, unusable)
 
         return self._parts.journal.show(view)
 
@@ -112,15 +120,22 @@ class Routes:
             names = await link.routes(bearer("*"))
         except InterlockError as error:
             raise Refused(self._problem(error, "The gateway"), error.code) from None
-        if name is not None and name not in names:
-            if name in self._parts.journal.read(self._servers):
-                raise UsageError(
-                    f"The route {name} is not in the settings here, so it cannot be reached from here. The process "
-                    "that has it, such as `interlock mcp`, checks it whenever it lists or calls its tools."
-                )
-            raise _no_route(name, names)
-        names = sorted(names) if name is None else [name]
-        return dict(zip(names, await asyncio.gather(*map(describe, names)), strict=True))
+        servers = self._parts.journal.read(self._servers)
+        if name is None:
+            # Terms for which no `interlock mcp` has ever brought a server most likely lack their command or url.
+            own = self._configured()
+            unserved = {each for each in self._parts.settings.routes if _lacks_server(own.get(each))} - servers.keys()
+            asked = sorted({*names, *unserved})
+            return dict(zip(asked, await asyncio.gather(*map(describe, asked)), strict=True))
+        outcome = await describe(name)
+        if name in names or not isinstance(outcome, InterlockError) or outcome.code != "unknown_route":
+            return {name: outcome}
+        if name in servers:
+            raise UsageError(
+                f"The route {name} is not in the settings here, so it cannot be reached from here. The process "
+                "that has it, such as `interlock mcp`, checks it whenever it lists or calls its tools."
+            )
+        raise _no_route(name, names)
 
     def _checked(self, name: str, outcome: Description | InterlockError) -> RouteCheck:
         if isinstance(outcome, InterlockError):
@@ -137,9 +152,14 @@ class Routes:
             "owner, by the command interlock routes check on the machine that has the settings."
         )
 
+    def _why_unusable(self, name: str, route: Route | Unusable | None) -> str | None:
+        if not isinstance(route, Unusable):
+            return None
+        return route.why if route.on_purpose else self._problem(route.refusal(name), f"The route {name}")
+
     def _configured(self) -> Mapping[str, Route | Unusable]:
         try:
-            return configured_routes(self._parts.settings)
+            return own_routes(self._parts.settings)
         except SettingsError:
             if self._at_the_settings:
                 raise
@@ -168,9 +188,27 @@ class Routes:
         return replace(view, change=change_view(pin, {"name": pin.tool} | load(against.encode()), terms))
 
 
+def own_routes(settings: Settings) -> Mapping[str, Route | Unusable]:
+    """A process that has a gateway leaves those in its settings alone."""
+    return {} if settings.gateway else routes_of(settings)
+
+
 def configured_routes(settings: Settings) -> Mapping[str, Route | Unusable]:
     """Those that a process with these settings would connect to itself."""
-    return {} if settings.gateway else in_use(routes_of(settings))
+    return in_use(own_routes(settings))
+
+
+def listed(settings: Settings, routes: Mapping[str, Route | Unusable]) -> set[str]:
+    """What a client's own list of servers leaves out is not worth a mention. A table in the settings always is."""
+    return {*in_use(routes), *(routes.keys() & settings.routes.keys())}
+
+
+def is_switched_off(route: Route | Unusable | None) -> bool:
+    return isinstance(route, Unusable) and route.code == SWITCHED_OFF
+
+
+def _lacks_server(route: Route | Unusable | None) -> bool:
+    return isinstance(route, Unusable) and not is_switched_off(route)
 
 
 def _no_route(name: str, known: list[str]) -> NotFound:

@@ -26,7 +26,7 @@ def gateway(
     ] = None,
 ) -> None:
     """Hold the MCP servers' addresses and credentials, and carry workers' calls to them."""
-    from ...gateway.routes import routes_of
+    from ...gateway.routes import in_use, routes_of
     from ...gateway.server_lists import Unusable
     from ...server.gateway.app import build
     from ...server.gateway.service import GatewayService
@@ -41,7 +41,8 @@ def gateway(
         )
     for name, route in routes.items():
         if isinstance(route, Unusable):
-            cli.err.line((f"The route {name} cannot be used: {route.why}", "yellow"))
+            cli.err.line((str(route.refusal(name)), "yellow"))
+    served = list(in_use(routes))
     address, outage = listen(host, port, url), Outage(cli.err)
     with (
         address.listener,
@@ -51,9 +52,11 @@ def gateway(
         closed_to_pages(runtime, address),
         answering(build(service, [address.url]), address),
     ):
-        cli.err.line((f"Carrying calls to {', '.join(routes)} for the workers of {cli.db}. Ctrl-C stops.", "dim"))
+        cli.err.line(
+            (f"Carrying calls to {', '.join(served) or 'no route'} for the workers of {cli.db}. Ctrl-C stops.", "dim")
+        )
         cli.report(
-            {"url": address.url, "routes": list(routes)},
+            {"url": address.url, "routes": served},
             lambda: [text("Workers reach it with ", (f"INTERLOCK_GATEWAY={address.url}", "cyan"))],
         )
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import signal
 import time
@@ -15,6 +16,7 @@ from typer import Argument, Option
 from ...core.errors import SettingsError, StoreError, UsageError
 from ...core.text import suggestion
 from ...engine.admission import Placement
+from ...gateway.link import Refused
 from ...governance.policy_file import in_force
 from ...runtime import Runtime
 from ...settings import Concealed, Settings, is_loopback, load_settings
@@ -164,9 +166,21 @@ def _opened(cli: Invocation, settings: Settings, **options: Any) -> Iterator[Run
 
 
 def _calls(cli: Invocation, runtime: Runtime, entry: _Entry, loop: asyncio.AbstractEventLoop | None = None) -> "Calls":
-    from ...proxy.calls import Calls
+    with _importing():
+        from ...proxy.calls import Calls
 
     return Calls(runtime, _directions(cli, runtime.settings), entry.conversation, loop)
+
+
+@contextlib.contextmanager
+def _importing() -> Iterator[None]:
+    """The SDK's models are many and never garbage. Passing over them slows the start, and later holds up calls."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _directions(cli: Invocation, settings: Settings) -> "Directions":
@@ -178,23 +192,40 @@ def _directions(cli: Invocation, settings: Settings) -> "Directions":
     return Directions(advice.complete, advice.within, None if is_file and not settings.key_file else str(Path.cwd()))
 
 
-async def _begin(calls: "Calls", entry: _Entry) -> None:
+async def _chosen_routes(cli: Invocation, calls: "Calls", entry: _Entry) -> list[str]:
     name, known = entry.route, await calls.link.routes(calls.bearer(calls.runtime, entry.route or "*"))
+
+    async def why_left_out(route: str) -> str | None:
+        try:
+            await calls.link.describe(route, calls.bearer(calls.runtime, route))
+        except Refused as refusal:
+            return None if refusal.code == "unknown_route" else str(refusal)
+        return None
+
     if name and name not in known:
-        raise UsageError(f"There is no route {name!r}.{suggestion(name, known)} Put its server's command after `--`.")
+        missing = f"There is no route {name!r}.{suggestion(name, known)} Put its server's command after `--`."
+        raise UsageError(await why_left_out(name) or missing)
+    if name:
+        return [name]
+    for route in entry.settings.routes:
+        if route not in known and (why := await why_left_out(route)):
+            cli.err.line((why, "yellow"))
     if not known:
         raise UsageError(
             f"There is no server to govern. Put its command after `--`, or add routes to {Path.cwd()}/interlock.toml."
         )
-    calls.start([name] if name else known, entry.setup)
+    return known
 
 
 async def _over_stdio(cli: Invocation, entry: _Entry) -> None:
-    from ...proxy import stdio
+    from ...proxy.pipes import take_stdio
 
-    wire, loop = stdio.take_stdio(), asyncio.get_running_loop()
+    wire, loop = take_stdio(), asyncio.get_running_loop()
     with _opened(cli, entry.settings) as runtime:
-        await _begin(calls := _calls(cli, runtime, entry, loop), entry)
+        routes = await _chosen_routes(cli, calls := _calls(cli, runtime, entry, loop), entry)
+        with _importing():
+            from ...proxy import stdio
+        calls.start(routes, entry.setup)
         inbox = calls.directions.command("interlock inbox")
         cli.err.line((f"Governing {', '.join(calls.routes)}. `{inbox}` shows what needs you.", "dim"))
         serving = asyncio.ensure_future(stdio.serve(calls, wire))
@@ -224,12 +255,14 @@ async def _drain(calls: "Calls", signals: list[int]) -> None:
 
 
 def _over_http(cli: Invocation, entry: _Entry, host: str, port: int, url: str | None) -> None:
-    from ...proxy.http import serving
-    from ...server.listening import listen
+    with _importing():
+        from ...proxy.http import serving
+        from ...server.listening import listen
 
     address = listen(host, port, url)
     with address.listener, _opened(cli, entry.settings, token=False) as runtime:
-        asyncio.run(_begin(calls := _calls(cli, runtime, entry), entry))
+        calls = _calls(cli, runtime, entry)
+        calls.start(asyncio.run(_chosen_routes(cli, calls, entry)), entry.setup)
         with working(runtime, cli.err) as stop, serving(calls, address):
             endpoint, tokens = f"{address.url.rstrip('/')}/mcp", cli.advice.command("tokens", "create", "NAME")
             hint = f". A client sends INTERLOCK_TOKEN, or one from `{tokens}`, as its bearer token."

@@ -1,13 +1,16 @@
 """Commands for those who look after the routes to MCP servers."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 from rich.text import Text
 from typer import Argument
 
-from ...core.errors import NotFound
-from ...core.text import counted
+from ...agents.agent import Agent
+from ...core.errors import Forbidden, NotFound
+from ...core.text import counted, suggestion
+from ...engine.programs import registry
 from ...settings import load_settings
 from ..invocation import Exit, Invocation
 from ..screen import Part, literal, table, text
@@ -15,6 +18,7 @@ from ..times import local_minute
 from .options import Group
 
 if TYPE_CHECKING:
+    from ...gateway.routes import Routes
     from ...runtime.route_views import PinnedTool, RouteView
 
 Name = Annotated[str, Argument(metavar="ROUTE", help="A route, as `interlock routes` lists it.")]
@@ -30,24 +34,30 @@ _VERDICTS = {"allow": "runs", "ask": "asks", "takeover": "by a person", "deny": 
 def list_(cli: Invocation) -> None:
     """List the routes, and how many of their tools are held. It connects to none."""
     from ...runtime.route_views import RouteSummary
-    from ...runtime.routes import configured_routes
+    from ...runtime.routes import is_switched_off, listed, own_routes
 
     if cli.has_store:
         with cli.runtime() as runtime:
             found = runtime.routes.all()
     else:
-        found = [RouteSummary(name, None, True, 0, 0) for name in sorted(configured_routes(load_settings()))]
+        routes = own_routes(settings := load_settings())
+        whys = _why_unusable(routes)
+        found = [
+            RouteSummary(name, None, True, 0, 0, not is_switched_off(routes[name]), whys.get(name))
+            for name in sorted(listed(settings, routes))
+        ]
 
     def lines() -> Iterator[Text]:
         rows = [
-            (each.name, "not connected yet", "-", "-")
+            (each.name, "none" if each.unusable else "not connected yet", "-", "-")
             if each.server is None
             else (each.name, each.server or "-", str(each.tools), (str(each.held), "yellow" * bool(each.held)))
             for each in found
         ]
         yield from table(rows, ["ROUTE", "SERVER", "TOOLS", "HELD"])
         yield from (_advise_review(cli, each.name, each.held) for each in found if each.held)
-        if any(each.server is None for each in found):
+        yield from (_unusable(each.name, each.unusable) for each in found if each.unusable)
+        if any(each.server is None and not each.unusable for each in found):
             yield text(cli.advice.within("`interlock routes check` connects to them."))
 
     cli.report(found, lambda: lines() if found else [text(_NONE)])
@@ -66,10 +76,16 @@ def check(
     cli: Invocation, route: Annotated[str | None, Argument(metavar="[ROUTE]", help="By default, all.")] = None
 ) -> int:
     """Connect now, pin new tools and hold changed ones. Exit 1 if a route fails, else 3 if a tool is held."""
-    found = []
+    found, skipped = [], []
     if route or cli.has_store or _configures_routes():
         with cli.runtime(create=_configures_routes()) as runtime:
             found = runtime.routes.check(route)
+            with contextlib.suppress(Forbidden):  # It is only a remark, and takes another permission.
+                others = [] if route else runtime.routes.all()
+                checked = {each.name for each in found}
+                skipped = [
+                    _unusable(each.name, each.unusable) for each in others if each.unusable and each.name not in checked
+                ]
 
     def lines() -> Iterator[Text]:
         for each in found:
@@ -79,8 +95,9 @@ def check(
                 yield text(("! ", "yellow"), _advise_review(cli, each.name, each.held))
             else:
                 yield text(("✓ ", "green"), f"{each.name}: {counted(each.tools, 'tool')}")
+        yield from skipped
 
-    cli.report(found, lambda: lines() if found else [text("No route is in the settings here.")])
+    cli.report(found, lambda: lines() if found or skipped else [text("No route is in the settings here.")])
     if any(each.problem for each in found):
         return Exit.FAILED
     return Exit.NEEDS_PERSON if any(each.held for each in found) else Exit.OK
@@ -97,6 +114,31 @@ def accept(
     cli.report(tools, lambda: [text(f"{tools[0].name} is pinned with this definition, and can be called.")])
 
 
+def warn_of_routes(cli: Invocation) -> None:
+    """Before a worker starts, of each route that a loaded agent names and cannot use. It connects to none."""
+    agents = [each for each in registry.values() if isinstance(each, Agent) and each.routes]
+    if not agents or (settings := load_settings(db=cli.named_db)).gateway:
+        return
+    from ...gateway.routes import routes_of
+
+    whys = _why_unusable(routes := routes_of(settings))
+    for agent in agents:
+        for name in (source.route for source in agent.route_tools.sources):
+            hint = suggestion(name, routes) or f" Add [routes.{name}] to interlock.toml."
+            if why := whys.get(name) if name in routes else f"there is no such route.{hint}":
+                cli.err.line((f"The agent {agent.name} cannot use the route {name!r}: {why}", "yellow"))
+
+
+def _why_unusable(routes: "Routes") -> dict[str, str]:
+    from ...gateway.server_lists import Unusable
+
+    return {name: each.why for name, each in routes.items() if isinstance(each, Unusable)}
+
+
+def _unusable(name: str, why: str) -> Text:
+    return text((f"{name}: {why}", "yellow"))
+
+
 def _configures_routes() -> bool:
     settings = load_settings()
     return bool(settings.routes or settings.mcp_servers or settings.gateway)
@@ -108,8 +150,11 @@ def _advise_review(cli: Invocation, route: str, held: int) -> Text:
 
 def _route_lines(cli: Invocation, route: "RouteView") -> Iterator[Text]:
     check = f"`{cli.advice.command('routes', 'check', route.name)}`"
-    if route.server is None:
+    if route.unusable:
+        yield _unusable(route.name, route.unusable)
+    elif route.server is None:
         yield text((route.name, "bold"), f": nothing has connected to it yet. {check} does.")
+    if route.server is None:
         return
     yield text((route.name, "bold"), f": {route.server}" if route.server else "")
     if route.outdated:
