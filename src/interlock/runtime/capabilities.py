@@ -81,6 +81,7 @@ def _remote_tools(runtime: "Runtime") -> list[OfferedCapability]:
             held=tool.state == "held",
         )
         for route in runtime.routes.all()
+        if route.enabled
         for tool in runtime.routes.get(route.name).tools
         if tool.state != "withdrawn" and tool.account in (None, runtime.caller.principal)
     ]

@@ -22,6 +22,7 @@ from ..loading import load_app, split_target
 from ..restarting import restart_if_updated, update_check
 from ..screen import text
 from ..stopping import working
+from .routes import warn_of_routes
 from .working import log_attempts
 
 DEFAULT_PORT = 7410
@@ -59,6 +60,7 @@ def serve(
         receiver.check(settings)
     if model is not None:
         programs["assistant"] = ready_assistant(cli, model, can_restart=True, beside=programs)
+    warn_of_routes(cli)
     run_server(cli, programs, host, port, url, check=update_check(apps or (), model))
 
 

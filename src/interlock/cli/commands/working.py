@@ -26,6 +26,7 @@ from ..screen import text
 from ..served import Parameters, served_program
 from ..stopping import Outage, Stop, working
 from .options import Arguments, Conversation, Detach, Key, Target
+from .routes import warn_of_routes
 
 _POLL_SECONDS = 0.1
 
@@ -104,6 +105,7 @@ def worker(
         load_app(split_target(app)[0])
     if model is not None:
         ready_assistant(cli, model, can_restart=True)
+    warn_of_routes(cli)
     if check:
         in_force(load_settings(db=cli.named_db).policy)
         cli.report({"reason": "checked"}, lambda: [text("It loads.")])
