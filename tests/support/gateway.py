@@ -65,7 +65,7 @@ def gateway_thread(routes, port=0, **settings):
     with (
         address.listener,
         Runtime(worker=False, token=False, routes=routes, **settings) as runtime,
-        GatewayService(runtime, routes_of(runtime.settings)) as service,
+        GatewayService(runtime._parts, routes_of(runtime.settings)) as service,
         answering(app := build(service, [address.url]), address),
         httpx2.Client(base_url=f"{address.url}/api/v1", timeout=60, trust_env=False) as http,
     ):

@@ -10,14 +10,12 @@ from typing import Any, Protocol
 from ..core.errors import InterlockError, NotPerformed
 from ..core.values import dump
 from .addresses import Address
-from .link import LATE_REPLY, BadReply, Json, Lost, Peer, ProtocolError, Refused, Unreachable
+from .link import ASKS, LATE_REPLY, BadReply, Json, Lost, Peer, ProtocolError, Refused, Unreachable, object_of
 from .over_stdio import OverStdio
 from .pending import Outbox, Pending
 from .routes import Route
-from .wire import HANDSHAKE, META, MODERN, Transport, decode, replied_to
+from .wire import HANDSHAKE, INTERLOCK, META, MODERN, Transport, decode, replied_to
 
-_CLIENT = {"name": "interlock", "version": "0.1.0"}
-_ASKS = {"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
 _OF_THE_ERA = ("resultType", "ttlMs", "cacheScope")
 _ENVELOPE = tuple(META + key for key in ("protocolVersion", "clientInfo", "clientCapabilities", "logLevel"))
 _PROBE_SECONDS = 5.0
@@ -89,7 +87,7 @@ class Connection:
         if probe and await self._discover():
             return
         self.transport.version = None
-        hello = {"protocolVersion": HANDSHAKE[-1], "capabilities": self._offered, "clientInfo": _CLIENT}
+        hello = {"protocolVersion": HANDSHAKE[-1], "capabilities": self._offered, "clientInfo": INTERLOCK}
         try:
             result = await self.request("initialize", hello)
         except ProtocolError:
@@ -116,12 +114,12 @@ class Connection:
             return False
         if not isinstance(versions := result.get("supportedVersions"), list) or MODERN not in versions:
             return False
-        self._adopt(result, _object(result.get("_meta")).get(META + "serverInfo"))
+        self._adopt(result, object_of(result.get("_meta")).get(META + "serverInfo"))
         return True
 
     def _adopt(self, result: Json, info: Any) -> None:
-        self.info = _object(info)
-        self.capabilities = {name: _object(each) for name, each in _object(result.get("capabilities")).items()}
+        self.info = object_of(info)
+        self.capabilities = {name: object_of(each) for name, each in object_of(result.get("capabilities")).items()}
         self.instructions = text if isinstance(text := result.get("instructions"), str) else None
 
     def notify(self, method: str) -> None:
@@ -178,14 +176,14 @@ class Connection:
         self, pending: Pending, method: str, params: Json, schema: Any, leave_by: float | None = None
     ) -> Json:
         request_id = next(self._ids)
-        meta = {key: value for key, value in _object(params.get("_meta")).items() if key not in _ENVELOPE}
+        meta = {key: value for key, value in object_of(params.get("_meta")).items() if key not in _ENVELOPE}
         if "progressToken" in meta:  # Two clients may choose the same one.
             pending.progress_token, meta["progressToken"] = meta["progressToken"], request_id
         if self.modern:
             answers = pending.outbox.peer.answers if pending.outbox else self._offered
-            meta[META + "protocolVersion"], meta[META + "clientInfo"] = MODERN, _CLIENT
+            meta[META + "protocolVersion"], meta[META + "clientInfo"] = MODERN, INTERLOCK
             meta[META + "clientCapabilities"] = {name: answers[name] for name in self._offered if name in answers}
-            if level := _object(params.get("_meta")).get(META + "logLevel", self.log_level):
+            if level := object_of(params.get("_meta")).get(META + "logLevel", self.log_level):
                 meta[META + "logLevel"] = level
         params = params | {"_meta": meta} if meta or "_meta" in params else params
         try:
@@ -237,7 +235,7 @@ class Connection:
     async def _gather_input(self, pending: Pending, result: Json) -> Json:
         """What the next round adds to the request. The server asked for that round, so it is no repeat."""
         state = {"requestState": result["requestState"]} if "requestState" in result else {}
-        wanted = _object(result.get("inputRequests"))
+        wanted = object_of(result.get("inputRequests"))
         if not wanted and not state:
             raise BadReply(f"{self.server} said that it needs input, and not which.")
 
@@ -249,7 +247,7 @@ class Connection:
             answers = {}
             for key, each in wanted.items():
                 answers[key] = await self._ask(
-                    peer, str(_object(each).get("method")), _object(_object(each).get("params"))
+                    peer, str(object_of(each).get("method")), object_of(object_of(each).get("params"))
                 )
             return state | {"inputResponses": answers}
 
@@ -272,11 +270,11 @@ class Connection:
             ) from error
 
     async def _ask(self, peer: Peer | None, method: str, params: Json) -> Json:
-        kind = _ASKS.get(method)
+        kind = ASKS.get(method)
         if kind not in self._offered:
             raise _Declined(f"The route does not allow {kind or method[:80]}.")
         if peer and kind in peer.answers:
-            if params.get("mode") == "url" and "url" not in _object(peer.answers[kind]):
+            if params.get("mode") == "url" and "url" not in object_of(peer.answers[kind]):
                 raise _Declined("The caller does not support elicitation by URL.")
             return await peer.ask(method, params)
         if kind == "roots":
@@ -300,9 +298,9 @@ class Connection:
             if not isinstance(method := each.get("method"), str):
                 self._settle(each, request_id)
             elif isinstance(each.get("id"), int | str):
-                self._be_asked(each["id"], method, _object(each.get("params")), request_id)
+                self._be_asked(each["id"], method, object_of(each.get("params")), request_id)
             else:
-                self._be_told(method, _object(each.get("params")), request_id)
+                self._be_told(method, object_of(each.get("params")), request_id)
         return True
 
     def _unreadable(self, data: bytes) -> bool:
@@ -313,11 +311,11 @@ class Connection:
     def _scrubbed(self, message: Json) -> Json:
         if self._error_scrubber:
             for key in ("error", "result"):
-                if key in message and (key == "error" or _object(message[key]).get("isError")):
+                if key in message and (key == "error" or object_of(message[key]).get("isError")):
                     message[key] = self._error_scrubber.data(message[key], _OF_AN_ERROR)
         # Looked for in JSON as we write it, since the server may escape any character.
         if self._scrubber and (clean := self._scrubber.json(written := dump(message))) is not written:
-            return _object(decode(clean))
+            return object_of(decode(clean))
         return message
 
     def _settle(self, message: Json, stream_id: int | None) -> None:
@@ -371,7 +369,7 @@ class Connection:
             peer = None
         self._unasked.add(task := asyncio.create_task(self._answer(key, peer, method, params)))
         task.add_done_callback(self._unasked.discard)
-        if pending and peer and method in _ASKS:
+        if pending and peer and method in ASKS:
             pending.asking(key, task)
 
     async def _answer(self, key: int | str, peer: Peer | None, method: str, params: Json) -> None:
@@ -379,7 +377,7 @@ class Connection:
         try:
             reply = {"result": {} if method == "ping" else await self._ask(peer, method, params)}
         except _Declined as reason:
-            reply = {"error": {"code": -32600 if method in _ASKS else -32601, "message": str(reason)}}
+            reply = {"error": {"code": -32600 if method in ASKS else -32601, "message": str(reason)}}
         except Exception as error:
             reply = {"error": error.error} if isinstance(error, ProtocolError) and error.error else reply
         finally:
@@ -402,10 +400,6 @@ class Connection:
             pending.fail(kind(message))
         for task in self._unasked:
             task.cancel(message)
-
-
-def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def _plain(result: Json) -> Json:

@@ -20,13 +20,7 @@ T = TypeVar("T")
 
 _PASSED = frozenset(
     (
-        *(
-            "resources/list",
-            "resources/templates/list",
-            "resources/read",
-            "resources/subscribe",
-            "resources/unsubscribe",
-        ),
+        *(f"resources/{each}" for each in ("list", "templates/list", "read", "subscribe", "unsubscribe")),
         *("prompts/list", "prompts/get", "completion/complete", "logging/setLevel", "ping"),
         "notifications/roots/list_changed",
     )

@@ -14,8 +14,15 @@ Json = dict[str, Any]
 
 LATE_REPLY = "interlock/lateReply"
 """A peer is notified of this, with the result, if a server replies to a tool call that was given up."""
+ASKS = {"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
+"""What a server may ask, with the capability that a client needs to answer it."""
 SWITCHED_OFF = "route_disabled"
 """The code of the refusal for a route that is switched off."""
+
+
+def object_of(value: Any) -> Json:
+    """A server may send anything where an object belongs."""
+    return value if isinstance(value, dict) else {}
 
 
 class Bearer(Struct, frozen=True):

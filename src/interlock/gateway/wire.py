@@ -7,12 +7,14 @@ request's stream a question came.
 import json
 import re
 from collections.abc import Callable
+from importlib.metadata import version
 from typing import Any, Protocol
 
 import msgspec
 
 from .link import Json
 
+INTERLOCK = {"name": "interlock", "version": version("interlock")}
 MODERN = "2026-07-28"
 HANDSHAKE = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 META = "io.modelcontextprotocol/"

@@ -28,9 +28,8 @@ from . import joining
 from .approving import ask_in_client
 from .claiming import OwnClaims, module_for
 from .clerk import Clerk, Work
-from .program import ClientCall, Ear, Line
+from .program import Asker, ClientCall, Ear, Line
 from .replies import Directions, Standing, own, reply_to
-from .seam import Asker
 
 _log = logging.getLogger("interlock")
 _POLL_SECONDS = 0.1
@@ -58,18 +57,17 @@ class Calls:
         """By execution."""
         self.stopping = False
         self.unanswered = weakref.WeakSet[Call]()
-        self.worker = Worker(runtime._parts.journal, runtime._parts.host, runtime.settings, programs={})
+        self._parts = parts = runtime._parts
+        self.worker = Worker(parts.journal, parts.host, runtime.settings, programs={})
         self.link = link_for(self.worker, loop)
         if loop:
-            runtime._parts.host.borrow_loop(loop)
+            parts.host.borrow_loop(loop)
         self.clerk = Clerk(runtime.settings.concurrency)
 
     def start(self, routes: Sequence[str], setup: str = "") -> None:
         """Proxies with the same `setup` take over each other's calls."""
-        worker, digest = (
-            self.worker,
-            self.runtime._parts.journal.signer.digest("setup", setup.encode(errors="replace"))[:12],
-        )
+        worker = self.worker
+        digest = worker.journal.signer.digest("setup", setup.encode(errors="replace"))[:12]
         self.routes = tuple(routes)
         for route in routes:
             program = self.programs[route] = ClientCall(route, module_for(route, digest, worker), self.lines)
@@ -79,7 +77,7 @@ class Calls:
         worker.closers.append(self._finish)
         self.runtime.telemetry.detect()
         worker.start()
-        self.runtime._parts.worker = worker
+        self._parts.worker = worker
 
     @property
     def busy(self) -> bool:
@@ -98,7 +96,7 @@ class Calls:
         return description._replace(tools=[each.definition for each in offers if each.contract.audience != "app"])
 
     async def taint(self, caller: Runtime, route: str, method: str, *, client: str) -> None:
-        """A server is trusted only if each of its tools is said to be."""
+        """Before the client gets text that no call has brought. A server is trusted only if each of its tools is."""
         described = await self.link.describe(route, self.bearer(caller, route))
         terms = [described.terms.contracts.get(tool["name"]) for tool in described.tools]
         if terms and all(each and each.untrusted is False for each in terms):
@@ -108,10 +106,10 @@ class Calls:
         def mark(tx: Transaction) -> None:
             joining.taint(tx, caller._parts.access, conversation, f"{route}:{method}")
 
-        await asyncio.to_thread(caller._parts.journal.write, mark, caller.caller.source, flush=True, notify=False)
+        await asyncio.to_thread(self._parts.journal.write, mark, caller.caller.source, flush=True, notify=False)
 
     def conversation_of(self, caller: Runtime, client: str) -> str:
-        return self.conversation or joining.conversation_of(caller._parts.journal.signer, caller.caller, client)
+        return self.conversation or joining.conversation_of(self._parts.journal.signer, caller.caller, client)
 
     def call(
         self, caller: Runtime, route: str, tool: str, arguments: Json, peer: Asker, *, meta: Json, client: str
@@ -157,14 +155,14 @@ class Call:
 
     def begin(self, route: str, tool: str, arguments: Json, client: str, then: Callable[[Work], None]) -> None:
         """The start is not flushed by itself. A write's dispatch is, and so is every reply that names the execution."""
-        calls, access, journal = self._calls, self._access, self._journal
+        calls, access = self._calls, self._access
         who, program = access.caller, calls.programs[route]
         prepared = Input(codec_for(Any).encode({"tool": tool, "arguments": arguments}, self._caller.settings.limits))
         try:
             json.dumps(arguments, allow_nan=False)
         except ValueError:  # Such as 1e400, which would reach the server as a string.
             raise Unstorable("one of their numbers is not finite") from None
-        self._same = joining.Sameness.of(journal.signer, who, route, tool, arguments)
+        self._same = joining.Sameness.of(self._journal.signer, who, route, tool, arguments)
         conversation = calls.conversation_of(self._caller, client)
         writes = (who.tenant, who.principal, tool) not in program.queries
 
@@ -193,6 +191,7 @@ class Call:
             self._line.ears.remove(self._ear)
 
     async def reply(self) -> Json:
+        """Cancelling this only stops the waiting."""
         try:
             return await self._wait()
         except Unstorable as error:
@@ -209,7 +208,7 @@ class Call:
             self._stop_listening()
 
     async def _wait(self) -> Json:
-        calls, ear, journal = self._calls, self._ear, self._journal
+        calls, ear = self._calls, self._ear
         patience = self._caller.settings.mcp_patience_seconds
         deadline = ear.loop.time() + patience
         self.begun.add_done_callback(lambda begun: ear.wake() if begun.exception() or self._joined else None)
@@ -230,7 +229,7 @@ class Call:
                 self._final = True
                 return self._line.result
             try:
-                standing = await asyncio.to_thread(journal.read, self._standing)
+                standing = await asyncio.to_thread(self._journal.read, self._standing)
                 if standing.is_final or standing.is_stuck or overdue:
                     return await self._tell()
             except StoreUnavailable:
@@ -291,12 +290,14 @@ class Call:
         self._line.approving = wait.id, self._ear, task
 
     def delivered(self) -> None:
+        """The whole reply has left for a client that was still there."""
         self._delivered_at = time.monotonic()
         if self._final and self._owed:
             self._in_turn(lambda tx: joining.pay(tx, self._id))
         self._calls.unanswered.discard(self)
 
     def cancel(self) -> None:
+        """The client said so, perhaps after the reply had left."""
         if self._delivered_at is not None and time.monotonic() - self._delivered_at > _CROSSING_SECONDS:
             return
         self._left = True

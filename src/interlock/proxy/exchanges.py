@@ -14,7 +14,7 @@ from pydantic import BaseModel, RootModel, ValidationError
 
 from ..core.errors import BadToken, Forbidden, InterlockError, NotFound
 from ..core.failures import for_log
-from ..gateway.link import Json, ProtocolError, Refused
+from ..gateway.link import ASKS, Json, ProtocolError, Refused
 from ..runtime import Runtime
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 Context = ServerRequestContext[Any, Any]
 
 LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
-_ASKS = ("elicitation", "sampling", "roots")
 
 
 class Exchange:
@@ -90,7 +89,7 @@ def declined(why: str) -> ProtocolError:
 def answerable(context: Context) -> Json:
     """Those of the client's capabilities by which it can be asked something."""
     declared = context.session.client_capabilities
-    return declared.model_dump(include=set(_ASKS), by_alias=True, exclude_none=True) if declared else {}
+    return declared.model_dump(include=set(ASKS.values()), by_alias=True, exclude_none=True) if declared else {}
 
 
 def is_loud_enough(params: Json, least: Any) -> bool:

@@ -26,12 +26,13 @@ from ..core.errors import InterlockError
 from ..core.records import Caller
 from ..core.text import shorten
 from ..gateway.link import Json
+from ..gateway.wire import INTERLOCK
 from ..runtime import Runtime
+from .calls import Calls
 from .changes import LIST_CHANGES, UPDATED, Changes
 from .exchanges import Context, Exchange, answerable, is_loud_enough, tell, wire_error
-from .offers import INTERLOCK, LISTS, Offer
+from .offers import LISTS, Offer
 from .rounds import OF_A_ROUND, Unfinished, Work
-from .seam import Calls
 
 EXCHANGE = "interlock.exchange"
 """Where an ASGI scope holds its exchange."""

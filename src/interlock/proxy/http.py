@@ -18,16 +18,17 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ..core.errors import BadToken, InterlockError, StoreError
 from ..core.problems import problem_of
 from ..core.text import shorten
+from ..governance.access import Access
 from ..journal.reader import Reader
 from ..runtime import Runtime
 from ..server.guards import Guards
 from ..server.listening import Address, answering, closed_to_pages
 from ..server.problems import Refusal, respond
 from ..server.rates import Rates
+from .calls import Calls
 from .exchanges import Exchange
 from .front import EXCHANGE, Front
-from .seam import Calls
-from .sessions import Sessions
+from .sessions import Sessions, holder_of
 
 PATH = "/mcp"
 SOURCE = "mcp"
@@ -86,7 +87,7 @@ class Endpoint:
         except BadToken:
             self._rates.charge(request.client and request.client.host)
             raise
-        self._rates.charge((caller.caller, caller._parts.access.is_owner))
+        self._rates.charge(holder_of(caller))
         return caller
 
     def _routes_at(self, path: str) -> tuple[str, ...]:
@@ -201,12 +202,12 @@ class _Watched:
         self._end()
 
     async def _watch_server(self, stopping: threading.Event) -> None:
-        caller, checked = self._exchange.caller, time.monotonic()
+        parts, checked = self._exchange.caller._parts, time.monotonic()
         while not stopping.is_set():
             await asyncio.sleep(_POLL_SECONDS)
-            if caller._parts.access.token_id and time.monotonic() - checked >= _RECHECK_SECONDS:
+            if parts.access.token_id and time.monotonic() - checked >= _RECHECK_SECONDS:
                 try:
-                    await asyncio.to_thread(caller._parts.journal.read, lambda reader: _check_token(caller, reader))
+                    await asyncio.to_thread(parts.journal.read, lambda reader: _check_token(parts.access, reader))
                 except BadToken as error:
                     return self._end(Refusal(401, error.code, str(error)))
                 except StoreError:
@@ -215,9 +216,9 @@ class _Watched:
         return self._end(Refusal(503, "stopping", "The server is stopping. A tool call that it has accepted goes on."))
 
 
-def _check_token(caller: Runtime, reader: Reader) -> None:
-    caller._parts.access.good_until(reader)
-    caller._parts.access.permissions(reader)  # Raises for a disabled principal.
+def _check_token(access: Access, reader: Reader) -> None:
+    access.good_until(reader)
+    access.permissions(reader)  # Raises for a disabled principal.
 
 
 class _Envelope(msgspec.Struct):

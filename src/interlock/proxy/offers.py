@@ -4,17 +4,17 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from importlib.metadata import version
 from typing import Any, TypeVar
 
 from ..core.errors import BadToken, Forbidden, InterlockError, NotFound
 from ..core.identity import Permission
 from ..gateway.link import BadReply, Description, Json, Peer, ProtocolError, Unreachable
+from ..gateway.wire import INTERLOCK
 from ..governance.entitlements import covers
 from ..runtime import Runtime
+from .calls import Calls
 from .exchanges import LEVELS
 from .prefixes import Names
-from .seam import Calls
 
 T = TypeVar("T")
 
@@ -24,7 +24,6 @@ LISTS = {
     "resources/templates/list": ("resources", "resourceTemplates"),
 }
 """The capability that each needs, and the field of its result."""
-INTERLOCK = {"name": "interlock", "version": version("interlock")}
 PATIENCE_SECONDS = 20.0
 """How long one of several routes may hold up the others. Clients give up on a list after 30 to 60."""
 _PATIENCE_ONCE_MISSED = 2.0

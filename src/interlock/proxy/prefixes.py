@@ -17,12 +17,6 @@ class Names:
         self.routes = tuple(routes)
         self.only = self.routes[0] if len(self.routes) == 1 else None
 
-    def name(self, route: str, own: str) -> str:
-        return own if self.only else f"{route}__{own}"
-
-    def uri(self, route: str, own: str) -> str:
-        return own if self.only else f"{_SCHEME}{route}/{own}"
-
     def find_name(self, name: str, kind: str) -> tuple[str, str]:
         """The route, and the server's own name."""
         if self.only:
@@ -47,8 +41,8 @@ class Names:
             return item
         for key in ("uri", "uriTemplate"):
             if key in item:
-                return item | {key: self.uri(route, item[key])}
-        return item | {"name": self.name(route, item.get("name", ""))}
+                return item | {key: f"{_SCHEME}{route}/{item[key]}"}
+        return item | {"name": f"{route}__{item.get('name', '')}"}
 
     def block(self, route: str, block: Any) -> Any:
         """A block of content, which may link to a resource or hold one."""

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections import deque
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from mcp_types import CONNECTION_CLOSED
 
@@ -15,7 +15,7 @@ from ..core.signatures import Signature
 from ..engine.attempt import Attempt
 from ..engine.context import program_scope
 from ..engine.programs import Program, unregistered
-from ..gateway.link import Json, ProtocolError
+from ..gateway.link import Json, Peer, ProtocolError
 from ..journal.change import Change
 from ..journal.journal import Journal
 from ..journal.reader import Reader
@@ -23,9 +23,16 @@ from ..remote.attending import ClientGone
 from ..remote.offers import Source
 from ..remote.operation import RemoteTool
 from ..remote.results import as_reply
-from .seam import Asker
 
 T = TypeVar("T")
+
+
+class Asker(Peer, Protocol):
+    """The client, for the length of one request."""
+
+    @property
+    def between_rounds(self) -> bool:
+        """It has been handed questions as a result, and waits for nothing until it comes back with the answers."""
 
 
 class Ear:

@@ -14,8 +14,8 @@ from mcp_types import CONNECTION_CLOSED, INVALID_PARAMS, LOG_LEVEL_META_KEY
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from ..gateway.link import Json
+from .calls import Call
 from .exchanges import Context, Exchange, answerable, ask, declined, is_loud_enough, tell
-from .seam import Call
 
 OF_A_ROUND = ("inputResponses", "requestState")
 _MAY_NEED_INPUT = ("tools/call", "prompts/get", "resources/read")

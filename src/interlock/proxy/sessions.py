@@ -45,7 +45,7 @@ class Sessions:
 
     async def open(self, caller: Runtime, routes: tuple[str, ...]) -> Session:
         """Many clients never end their sessions, so at the limit a principal's longest idle one makes room."""
-        own = [each for each in self._open.values() if _holder(each.client.caller) == _holder(caller)]
+        own = [each for each in self._open.values() if holder_of(each.client.caller) == holder_of(caller)]
         idle = None
         if len(self._open) >= self._limit or (not caller._parts.access.is_owner and len(own) >= self._limit / 2):
             if not (idle := next((each for each in own if not each.requests), None)):
@@ -72,15 +72,13 @@ class Sessions:
 
     def find(self, session_id: str, caller: Runtime, routes: tuple[str, ...]) -> Session:
         """To anyone else, and under any other path, a session does not exist."""
-        session = self._open.get(session_id)
-        if not session or (_holder(session.client.caller), session.client.offer.names.routes) != (
-            _holder(caller),
-            routes,
-        ):
+        client = self._open[session_id].client if session_id in self._open else None
+        if not client or holder_of(client.caller) != holder_of(caller) or client.offer.names.routes != routes:
             raise Refusal(404, "not_found", "There is no such MCP session. Send `initialize` to begin a new one.")
         self._open[session_id] = self._open.pop(session_id)
-        return session
+        return self._open[session_id]
 
 
-def _holder(caller: Runtime) -> object:
+def holder_of(caller: Runtime) -> object:
+    """Who a client's sessions and requests count for. A principal may have the owner's name."""
     return caller.caller, caller._parts.access.is_owner

@@ -17,10 +17,10 @@ from mcp.shared.message import ServerMessageMetadata, SessionMessage
 from mcp_types import INVALID_REQUEST, PARSE_ERROR, JSONRPCError, JSONRPCResponse, jsonrpc_message_adapter
 from pydantic import ValidationError
 
+from .calls import Calls
 from .exchanges import Exchange
 from .front import Client, Front
 from .pipes import LineWriter, Wire, lines
-from .seam import Calls
 
 
 async def serve(calls: Calls, wire: Wire) -> None:

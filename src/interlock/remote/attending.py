@@ -10,11 +10,10 @@ from ..core.text import shorten, storable, visible
 from ..engine.asking import Asking
 from ..engine.flights import Flight
 from ..engine.scheduler import Pending
-from ..gateway.link import LATE_REPLY, Json, Peer
+from ..gateway.link import ASKS, LATE_REPLY, Json, Peer
 from .results import accepted, as_reply
 
 _ELICITATION = "elicitation/create"
-_KINDS = {_ELICITATION: "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
 _MAX_STREAMED = 100_000
 """Characters of one call's progress. All of it is kept if the call fails."""
 _DONE = "done"
@@ -77,7 +76,7 @@ class Attendant:
 
 
 def _can_answer(client: Peer, method: str, params: Json) -> bool:
-    modes = client.answers.get(_KINDS.get(method, ""))
+    modes = client.answers.get(ASKS.get(method, ""))
     if method != _ELICITATION or modes is None:
         return modes is not None
     return params.get("mode", "form") in (modes or ("form",))  # Clients that name no mode have forms only.

@@ -5,8 +5,7 @@ from typing import Any
 
 from ..core.errors import Reported
 from ..core.values import dump, load
-
-Json = dict[str, Any]
+from ..gateway.link import Json
 
 _NO_RESULT = "This call is confirmed to have been applied. Its reply was lost."
 

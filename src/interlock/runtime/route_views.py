@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 from ..core.contracts import Contract, PinRef
 from ..core.pins import Pin
 from ..core.values import dump, load
-from ..gateway.link import Json
+from ..gateway.link import Json, object_of
 from ..gateway.terms import RouteTerms
 from ..governance.gate import decide
 from ..plugins.views import CapabilityView
@@ -97,14 +97,14 @@ def tool_view(pin: Pin, pinned: Json, terms: RouteTerms) -> PinnedTool:
     origins: dict[str, Origin] = dict.fromkeys(_changes(wary, contract), "annotation")
     if own := terms.contracts.get(pin.tool):
         origins |= {name: "route" for name, value in asdict(own).items() if value is not None}
-    schema = _object(pinned.get("inputSchema"))
+    schema = object_of(pinned.get("inputSchema"))
     required = schema.get("required")
     callers = [each for each in ("agent",) if contract.audience in (each, "both")]
     return PinnedTool(
         name=contract.name,
         description=text if isinstance(text := pinned.get("description"), str) else "",
         contract=replace(contract, reconciles=bool(own and own.reconciler)),
-        parameters={name: _object(each) for name, each in _object(schema.get("properties")).items()},
+        parameters={name: object_of(each) for name, each in object_of(schema.get("properties")).items()},
         required=[each for each in required if isinstance(each, str)] if isinstance(required, list) else [],
         callers=cast("Any", [*callers, "workflow"]),
         default_verdict=decide(None, "", contract, (), {}, lambda: False).verdict,
@@ -140,7 +140,3 @@ def _changes(before: Contract, after: Contract) -> dict[str, TermChange]:
         for name, value in asdict(before).items()
         if value != getattr(after, name)
     }
-
-
-def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}

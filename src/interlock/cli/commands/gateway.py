@@ -48,7 +48,7 @@ def gateway(
         address.listener,
         stoppable() as stop,
         Runtime(cli.named_db, worker=False, token=False, source="gateway") as runtime,
-        GatewayService(runtime, routes) as service,
+        GatewayService(runtime._parts, routes) as service,
         closed_to_pages(runtime, address),
         answering(build(service, [address.url]), address),
     ):

@@ -59,7 +59,7 @@ def build(service: GatewayService, urls: Sequence[str]) -> Starlette:
 
 class _Api:
     def __init__(self, service: GatewayService) -> None:
-        self._service, self._gateway, self._journal = service, service.gateway, service.runtime._parts.journal
+        self._service, self._gateway, self._journal = service, service.gateway, service.parts.journal
 
     async def health(self, request: Request) -> Response:
         return _json({"status": "ok"})
@@ -80,7 +80,7 @@ class _Api:
 
     def _check_exchange(self, request: Request, body: bytes) -> exchange.Form:
         with self._charging_strangers(request):
-            form, host = exchange.log_in(self._service.runtime, body)
+            form, host = exchange.log_in(self._service.parts, body)
         self._service.rates.charge((host.token_id, form.tenant, form.principal if host.is_owner else None))
         self._service.check_room()
         self._journal.read(lambda reader: exchange.check(form, host, reader))
@@ -143,7 +143,7 @@ class _Api:
             body = await _body(request, kind)
             carried.answers = body.answers
             if isinstance(body, frames.ToolCall):
-                taking = (service.runtime, service.id, service.routes, claims.bearer, _route(request), body)
+                taking = (service.parts, service.id, service.routes, claims.bearer, _route(request), body)
                 carried.passage = await asyncio.to_thread(take_on, *taking)
             else:
                 await carried.admit()

@@ -15,8 +15,9 @@ from ...gateway import tokens
 from ...gateway.link import Bearer, Refused
 from ...governance.access import Access
 from ...governance.entitlements import covers
+from ...governance.signing_in import sign_in_guest
 from ...journal.reader import Reader
-from ...runtime import Runtime
+from ...runtime.parts import Parts
 from .admission import admit
 
 SOURCE = "gateway"
@@ -51,7 +52,7 @@ class Form(msgspec.Struct, frozen=True):
         return Bearer(self.tenant, self.principal, self.scope, *what)
 
 
-def log_in(runtime: Runtime, body: bytes) -> tuple[Form, Access]:
+def log_in(parts: Parts, body: bytes) -> tuple[Form, Access]:
     fields = _fields(body)
     if fields.get("grant_type") != tokens.GRANT_TYPE:
         raise Refused(f"grant_type must be {tokens.GRANT_TYPE}.", "unsupported_grant_type")
@@ -60,12 +61,12 @@ def log_in(runtime: Runtime, body: bytes) -> tuple[Form, Access]:
     except msgspec.ValidationError as error:
         raise Refused(f"The form does not fit: {shorten(str(error), 200)}.", "invalid_request") from None
     if form.subject_token_type == tokens.JWT:
-        tokens.check_proof(fields, runtime._parts.journal.store.key)
-        return form, runtime._parts.access
+        tokens.check_proof(fields, parts.journal.store.key)
+        return form, parts.access
     if form.subject_token_type != tokens.ACCESS_TOKEN:
         raise Refused(f"For an Interlock token, subject_token_type is {tokens.ACCESS_TOKEN}.", "invalid_request")
     try:
-        return form, runtime.acting_as(form.subject_token, source=SOURCE)._parts.access
+        return form, sign_in_guest(parts.journal, parts.settings, parts.access, form.subject_token, SOURCE)
     except BadToken as error:
         raise Refused(f"The login (gateway_token) is not good. {error}", "bad_login") from None
 

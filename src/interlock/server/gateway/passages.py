@@ -17,7 +17,7 @@ from ...gateway.routes import Route, Routes
 from ...journal.change import Transaction
 from ...journal.reader import Reader
 from ...remote.results import accepted
-from ...runtime import Runtime
+from ...runtime.parts import Parts
 from .admission import admit
 
 _SOURCE = "gateway"
@@ -25,7 +25,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
 
 
 def take_on(
-    runtime: Runtime, gateway_id: str, routes: Routes, bearer: Bearer, route: str, call: ToolCall
+    parts: Parts, gateway_id: str, routes: Routes, bearer: Bearer, route: str, call: ToolCall
 ) -> "OpenPassage | None":
     """Raises unless this is the very call that the gate let through, or a reconciler's check, which has no passage.
 
@@ -55,10 +55,10 @@ def take_on(
         tx.will_flush = effect.operation == "mutation"
         return effect
 
-    effect, tx = runtime._parts.journal.write(lambda tx: (record(tx), tx), _SOURCE)
+    effect, tx = parts.journal.write(lambda tx: (record(tx), tx), _SOURCE)
     if effect and effect.operation == "mutation":
-        runtime._parts.journal.store.flush(tx.mark)
-    return OpenPassage(runtime, effect) if effect else None
+        parts.journal.store.flush(tx.mark)
+    return OpenPassage(parts, effect) if effect else None
 
 
 def _reconciler(routes: Routes, name: str, tool: str) -> str | None:
@@ -68,9 +68,9 @@ def _reconciler(routes: Routes, name: str, tool: str) -> str | None:
 
 
 class OpenPassage:
-    def __init__(self, runtime: Runtime, effect: Effect) -> None:
-        self._journal, self._effect = runtime._parts.journal, effect
-        self._settings = runtime.settings
+    def __init__(self, parts: Parts, effect: Effect) -> None:
+        self._journal, self._effect = parts.journal, effect
+        self._settings = parts.settings
         self._hurried = False
         self.is_write = effect.operation == "mutation"
 

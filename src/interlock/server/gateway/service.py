@@ -14,7 +14,7 @@ from ...gateway.gateway import Gateway
 from ...gateway.link import Lost
 from ...gateway.routes import Routes
 from ...gateway.tokens import Tokens
-from ...runtime import Runtime
+from ...runtime.parts import Parts
 from ..problems import Refusal
 from ..rates import Rates
 from .carrying import Carried
@@ -27,9 +27,9 @@ _FINISH_SECONDS = 5.0
 class GatewayService:
     """Its lease is how workers learn that it has died, and with it the calls that it carried."""
 
-    def __init__(self, runtime: Runtime, routes: Routes) -> None:
-        self.runtime, self.routes, self.settings = runtime, routes, runtime.settings
-        self.id = runtime._parts.host.new_id()
+    def __init__(self, parts: Parts, routes: Routes) -> None:
+        self.parts, self.routes, self.settings = parts, routes, parts.settings
+        self.id = parts.host.new_id()
         self.tokens = Tokens(self.settings.gateway_token_seconds)
         self.rates = Rates(self.settings.max_requests_per_second)
         self.gateway = Gateway(routes, max_reply_bytes=self.settings.max_value_bytes)
@@ -38,7 +38,7 @@ class GatewayService:
         self.stopping = threading.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._tasks: set[asyncio.Task[None]] = set()
-        self._leases = Leases(self.id, runtime._parts.journal, self.settings)
+        self._leases = Leases(self.id, parts.journal, self.settings)
 
     def __enter__(self) -> Self:
         self._leases.begin()
@@ -51,11 +51,11 @@ class GatewayService:
             self._leases.end()
 
     def keep_lease(self) -> None:
-        self._leases.renew_if_due(self.runtime._parts.host.now())
+        self._leases.renew_if_due(self.parts.host.now())
 
     def is_ready(self) -> bool:
         try:
-            self.runtime._parts.journal.read(lambda reader: reader.lookup(Lease, self.id))
+            self.parts.journal.read(lambda reader: reader.lookup(Lease, self.id))
         except StoreError:
             return False
         return not self.stopping.is_set()
