@@ -8,6 +8,7 @@ import threading
 from types import SimpleNamespace
 
 import httpx2
+import psutil
 
 from interlock import Runtime, workflow
 from interlock.core.contracts import Contract, PinRef
@@ -64,7 +65,7 @@ def gateway_thread(routes, port=0, **settings):
     with (
         address.listener,
         Runtime(worker=False, token=False, routes=routes, **settings) as runtime,
-        GatewayService(runtime, routes_of(runtime.settings)) as service,
+        GatewayService(runtime._parts, routes_of(runtime.settings)) as service,
         answering(app := build(service, [address.url]), address),
         httpx2.Client(base_url=f"{address.url}/api/v1", timeout=60, trust_env=False) as http,
     ):
@@ -117,3 +118,12 @@ class Dispatches:
         runtime.start(workflow(lambda: operation.invoke(arguments or {}), name="holds_a_dispatch"))
         effect, caller = effects.get(timeout=60), runtime.caller
         return Bearer(caller.tenant, caller.principal, contract.scope, effect.execution_id, effect.id, 1)
+
+
+def bound_to(port):
+    """The addresses on which this test's own processes listen at that port, as the system has them."""
+    found = []
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # It has just ended.
+            found += [each.laddr for each in child.net_connections("tcp") if each.status == psutil.CONN_LISTEN]
+    return [each.ip for each in found if each.port == port]

@@ -28,9 +28,8 @@ from . import joining
 from .approving import ask_in_client
 from .claiming import OwnClaims, module_for
 from .clerk import Clerk, Work
-from .program import ClientCall, Ear, Line
+from .program import Asker, ClientCall, Ear, Line
 from .replies import Directions, Standing, own, reply_to
-from .seam import Asker
 
 _log = logging.getLogger("interlock")
 _POLL_SECONDS = 0.1
@@ -58,18 +57,17 @@ class Calls:
         """By execution."""
         self.stopping = False
         self.unanswered = weakref.WeakSet[Call]()
-        self.worker = Worker(runtime._parts.journal, runtime._parts.host, runtime.settings, programs={})
+        self._parts = parts = runtime._parts
+        self.worker = Worker(parts.journal, parts.host, runtime.settings, programs={})
         self.link = link_for(self.worker, loop)
         if loop:
-            runtime._parts.host.borrow_loop(loop)
+            parts.host.borrow_loop(loop)
         self.clerk = Clerk(runtime.settings.concurrency)
 
     def start(self, routes: Sequence[str], setup: str = "") -> None:
         """Proxies with the same `setup` take over each other's calls."""
-        worker, digest = (
-            self.worker,
-            self.runtime._parts.journal.signer.digest("setup", setup.encode(errors="replace"))[:12],
-        )
+        worker = self.worker
+        digest = worker.journal.signer.digest("setup", setup.encode(errors="replace"))[:12]
         self.routes = tuple(routes)
         for route in routes:
             program = self.programs[route] = ClientCall(route, module_for(route, digest, worker), self.lines)
@@ -79,7 +77,7 @@ class Calls:
         worker.closers.append(self._finish)
         self.runtime.telemetry.detect()
         worker.start()
-        self.runtime._parts.worker = worker
+        self._parts.worker = worker
 
     @property
     def busy(self) -> bool:
@@ -98,7 +96,7 @@ class Calls:
         return description._replace(tools=[each.definition for each in offers if each.contract.audience != "app"])
 
     async def taint(self, caller: Runtime, route: str, method: str, *, client: str) -> None:
-        """A server is trusted only if each of its tools is said to be."""
+        """Before the client gets text that no call has brought. A server is trusted only if each of its tools is."""
         described = await self.link.describe(route, self.bearer(caller, route))
         terms = [described.terms.contracts.get(tool["name"]) for tool in described.tools]
         if terms and all(each and each.untrusted is False for each in terms):
@@ -108,10 +106,10 @@ class Calls:
         def mark(tx: Transaction) -> None:
             joining.taint(tx, caller._parts.access, conversation, f"{route}:{method}")
 
-        await asyncio.to_thread(caller._parts.journal.write, mark, caller.caller.source, flush=True, notify=False)
+        await asyncio.to_thread(self._parts.journal.write, mark, caller.caller.source, flush=True, notify=False)
 
     def conversation_of(self, caller: Runtime, client: str) -> str:
-        return self.conversation or joining.conversation_of(caller._parts.journal.signer, caller.caller, client)
+        return self.conversation or joining.conversation_of(self._parts.journal.signer, caller.caller, client)
 
     def call(
         self, caller: Runtime, route: str, tool: str, arguments: Json, peer: Asker, *, meta: Json, client: str
@@ -146,6 +144,9 @@ class Call:
 
     def __init__(self, calls: Calls, caller: Runtime, ear: Ear, meta: Json) -> None:
         self._calls, self._caller, self._ear, self._meta = calls, caller, ear, meta
+        self._access, self._journal = caller._parts.access, caller._parts.journal
+        self._directions = calls.directions if self._access.is_owner else Directions()
+        """Only the owner is told where the store is."""
         self._id = ""
         self._line = Line(meta)
         self._joined = self._owed = self._final = self._left = False
@@ -154,14 +155,14 @@ class Call:
 
     def begin(self, route: str, tool: str, arguments: Json, client: str, then: Callable[[Work], None]) -> None:
         """The start is not flushed by itself. A write's dispatch is, and so is every reply that names the execution."""
-        calls, access, journal = self._calls, self._caller._parts.access, self._caller._parts.journal
+        calls, access = self._calls, self._access
         who, program = access.caller, calls.programs[route]
         prepared = Input(codec_for(Any).encode({"tool": tool, "arguments": arguments}, self._caller.settings.limits))
         try:
             json.dumps(arguments, allow_nan=False)
         except ValueError:  # Such as 1e400, which would reach the server as a string.
             raise Unstorable("one of their numbers is not finite") from None
-        self._same = joining.Sameness.of(journal.signer, who, route, tool, arguments)
+        self._same = joining.Sameness.of(self._journal.signer, who, route, tool, arguments)
         conversation = calls.conversation_of(self._caller, client)
         writes = (who.tenant, who.principal, tool) not in program.queries
 
@@ -190,6 +191,7 @@ class Call:
             self._line.ears.remove(self._ear)
 
     async def reply(self) -> Json:
+        """Cancelling this only stops the waiting."""
         try:
             return await self._wait()
         except Unstorable as error:
@@ -206,7 +208,7 @@ class Call:
             self._stop_listening()
 
     async def _wait(self) -> Json:
-        calls, ear, journal = self._calls, self._ear, self._caller._parts.journal
+        calls, ear = self._calls, self._ear
         patience = self._caller.settings.mcp_patience_seconds
         deadline = ear.loop.time() + patience
         self.begun.add_done_callback(lambda begun: ear.wake() if begun.exception() or self._joined else None)
@@ -227,7 +229,7 @@ class Call:
                 self._final = True
                 return self._line.result
             try:
-                standing = await asyncio.to_thread(journal.read, self._standing)
+                standing = await asyncio.to_thread(self._journal.read, self._standing)
                 if standing.is_final or standing.is_stuck or overdue:
                     return await self._tell()
             except StoreUnavailable:
@@ -238,20 +240,18 @@ class Call:
 
     def _standing(self, reader: Reader) -> Standing:
         execution = joining.latest(reader, self._id)
-        self._caller._parts.access.require(reader, "content", execution.conversation_id)
+        self._access.require(reader, "content", execution.conversation_id)
         standing = Standing.of(reader, execution)
         if not standing.is_final:
             self._calls.claims.ask_for(execution)
         return standing
 
     async def _tell(self) -> Json:
-        directions = self._calls.directions if self._caller._parts.access.is_owner else Directions()
-
         def look(reader: Reader) -> tuple[Standing, Json | ProtocolError]:
             standing = self._standing(reader)
-            return standing, reply_to(reader, standing, directions, joined=self._joined)
+            return standing, reply_to(reader, standing, self._directions, joined=self._joined)
 
-        standing, reply = await asyncio.to_thread(self._caller._parts.journal.show, look)
+        standing, reply = await asyncio.to_thread(self._journal.show, look)
         self._final = standing.is_final
         if self._final:
             self._calls.lines.pop(standing.execution.id, None)
@@ -268,14 +268,16 @@ class Call:
 
     async def _attend(self, standing: Standing) -> None:
         self._listen(standing.execution.id)  # It is another if a person has retried the call.
-        if (wait := standing.wait) and wait.kind == "approval" and wait.id not in self._mentioned:
-            self._mentioned.add(wait.id)
+        if not (wait := standing.wait) or wait.kind == "reconciliation" or wait.id in self._mentioned:
+            return
+        self._mentioned.add(wait.id)
+        peer, notice = self._ear.peer, standing.notice(self._directions)
+        _log.warning("%s", standing.notice(self._calls.directions))
+        await peer.notify("notifications/message", {"level": "warning", "logger": "interlock", "data": notice})
+        if wait.kind == "approval":
             await self._owe()
-            command = f"interlock approve {wait.id}"
-            command = self._calls.directions.command(command) if self._caller._parts.access.is_owner else command
-            await self._ear.peer.notify(
-                "notifications/progress", {"progress": 0, "message": f"Waiting for approval: {command}"}
-            )
+            # Progress may not go back, so it is only for what comes before any of the server's.
+            await peer.notify("notifications/progress", {"progress": 0, "message": notice})
             if self._caller.settings.mcp_approvals_in_client:
                 self._ask_for_approval(wait)
 
@@ -288,12 +290,14 @@ class Call:
         self._line.approving = wait.id, self._ear, task
 
     def delivered(self) -> None:
+        """The whole reply has left for a client that was still there."""
         self._delivered_at = time.monotonic()
         if self._final and self._owed:
             self._in_turn(lambda tx: joining.pay(tx, self._id))
         self._calls.unanswered.discard(self)
 
     def cancel(self) -> None:
+        """The client said so, perhaps after the reply had left."""
         if self._delivered_at is not None and time.monotonic() - self._delivered_at > _CROSSING_SECONDS:
             return
         self._left = True
@@ -307,12 +311,12 @@ class Call:
     def _cancel(self, tx: Transaction) -> None:
         """Another request that waits here for the same execution has not given it up."""
         if not self.begun.exception() and not self._line.ears:
-            joining.cancel(tx, self._caller._parts.access, self._id)
+            joining.cancel(tx, self._access, self._id)
 
     def _in_turn(self, work: Callable[[Transaction], None], *, flush: bool = False) -> concurrent.futures.Future[None]:
         def write(_: object) -> None:
             try:
-                self._caller._parts.journal.write(work, self._caller.caller.source, flush=flush, notify=flush)
+                self._journal.write(work, self._caller.caller.source, flush=flush, notify=flush)
             except Exception as error:
                 why = error if isinstance(error, InterlockError) else for_log(error)
                 _log.warning("What the client did about execution %s was not saved. %s", self._id, why)
