@@ -16,7 +16,8 @@ def button(within, name):
 def mock(tmp_path, shop, processes):
     mock = MockServer(tmp_path, shop)
     route = mock.toml(recheck=0, env={"KEY": "upstream-credential"}, trust_annotations=True)
-    processes.write("interlock.toml", route + '[routes.gone]\ncommand = ["no-such-program"]\n')
+    others = '[routes.gone]\ncommand = ["no-such-program"]\n[routes.old]\ncommand = ["old"]\nenabled = false\n'
+    processes.write("interlock.toml", route + others)
     return mock
 
 
@@ -32,6 +33,10 @@ def test_a_change_appears_as_text_and_only_the_one_on_the_screen_is_accepted(ser
     expect(page.get_by_role("alert")).to_contain_text("gone did not list its tools")
     assert "no-such-program" not in page.content()
     assert_accessible(page)
+    expect(page.get_by_text("Switched off", exact=True)).to_be_visible()
+    page.get_by_role("link", name="old", exact=True).click()
+    expect(page.get_by_role("note")).to_contain_text("take `enabled = false` out")
+    page.go_back()
     page.get_by_role("link", name="shop").click()
     expect(page.get_by_text("Refund an order.")).to_be_visible()
 

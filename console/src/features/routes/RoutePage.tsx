@@ -29,14 +29,20 @@ export default function RoutePage() {
     <Page title={name} meta={server} actions={check.button}>
       <Stack gap={28}>
         {check.outcome}
+        {route.data?.unusable && (
+          <Alert role="note" color="yellow" title={text.unusable}>
+            <Verbatim>{route.data.unusable}</Verbatim>
+          </Alert>
+        )}
         <QueryView query={route}>{(data) => <Route route={data} />}</QueryView>
       </Stack>
     </Page>
   );
 }
 
-function Route({ route: { name, server, terms, outdated, tools } }: { route: Schemas["RouteView"] }) {
+function Route({ route: { name, server, unusable, terms, outdated, tools } }: { route: Schemas["RouteView"] }) {
   const text = useText();
+  if (server === null && unusable) return null;
   if (server === null)
     return (
       <EmptyState icon={IconRoute} title={text.notConnected} command={`interlock routes check ${name}`}>

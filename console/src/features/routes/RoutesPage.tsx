@@ -40,8 +40,10 @@ export default function RoutesPage() {
   );
 }
 
-function RouteRow({ route: { name, server, configured, tools, held } }: { route: Schemas["RouteSummary"] }) {
+function RouteRow({ route }: { route: Schemas["RouteSummary"] }) {
+  const { name, server, configured, enabled, unusable, tools, held } = route;
   const text = useText();
+  const usual = server === null ? text.notConnected : text.toolCount(tools);
   const mark = held > 0 && (
     <Tag tone="orange" icon={IconAlertTriangle}>
       {text.heldCount(held)}
@@ -58,7 +60,7 @@ function RouteRow({ route: { name, server, configured, tools, held } }: { route:
         </Text>
       </Line>
       <Text c="dimmed" size="xs">
-        {server === null ? text.notConnected : text.toolCount(tools)}
+        {enabled === false ? text.switchedOff : unusable ? text.unusable : usual}
         {!configured && ` · ${text.elsewhere}`}
       </Text>
     </Row>
