@@ -114,7 +114,7 @@ class _Timeline:
             case "status_changed" if data["status"] not in ("running", "queued", "recovering"):
                 return ["■ ", views.status(data["status"], data["reason"])]
             case "conversation_tainted":
-                return [(f"! tainted by a result of {data['name']} in its history", "yellow")]
+                return [(f"! tainted by untrusted content from {data['name']}", "yellow")]
             case "process_started":
                 walls = (
                     "no sandbox" if data["sandbox"] == "none" else data["sandbox"] + " with network" * data["network"]

@@ -70,14 +70,14 @@ class Grant(Record, frozen=True):
 
 
 class Taint(Record, frozen=True):
-    """The first call that brought untrusted output into a conversation."""
+    """What first brought untrusted output into a conversation."""
 
     table = "taints"
     key = ("conversation_id",)
 
     conversation_id: str
     effect_id: str | None
-    """None for a result in imported history."""
+    """None if it was no call, as with attachments or imported history."""
     name: str
     at: float
 

@@ -16,7 +16,7 @@ from ..core.values import Limits, canonical, load
 from ..evidence.absences import refuse_if_erased, refuse_if_spent
 from ..governance import tenants
 from ..journal.change import Transaction
-from . import budgets, commands, lifecycle, revisions
+from . import authorization, budgets, commands, lifecycle, revisions
 from .births import create
 from .orders import Order
 from .programs import Program
@@ -140,6 +140,8 @@ def admit(tx: Transaction, program: Program[..., Any], prepared: Input, caller: 
     )
     if placement.budget:
         budgets.save_limits(tx, change.execution.id, placement.budget)
+    if prepared.files:  # Whoever sends a file has seldom written it. Its name is content, which no event may hold.
+        authorization.taint(change, "attachments")
     return change.execution.id
 
 

@@ -67,7 +67,7 @@ class Thread(Struct, frozen=True):
     """The principal that began it, then those with whom it is shared."""
     may_share: bool
     tainted_by: str | None
-    """The capability that first brought untrusted output into it."""
+    """What first brought untrusted output into it: a capability, a trigger or `attachments`."""
     erased: bool
 
 
