@@ -90,6 +90,16 @@ def test_it_shares_a_conversation_with_our_own_agent(runtime, make):
 
 
 @each_adapter
+def test_of_the_files_that_our_own_agent_was_sent_it_gets_the_text_and_hears_of_the_rest(runtime, make):
+    script, conversation = Script("Seen."), runtime.conversation()
+    files = [File("late.csv", b"A17,late"), File("invoice.pdf", b"%PDF-1.7")]
+    conversation.send(Agent("own", model=Scripted("Noted.")), attachments=files)
+    assert conversation.send(make(script), "Which are late?").result(PATIENCE) == "Seen."
+    earlier, _ = script.told("user")
+    assert "A17,late" in earlier and "You are not given 'invoice.pdf'" in earlier
+
+
+@each_adapter
 def test_what_only_our_own_agent_can_do_is_refused_by_name(runtime, make):
     support, conversation = make(Script("Hello.")), runtime.conversation()
     conversation.send(support, "Hi").result(PATIENCE)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
-from ..agents import context, guards, imported
+from ..agents import attached, context, guards, imported
 from ..agents.errors import IterationLimit
 from ..agents.messages import Message, ToolCall
 from ..agents.results import NOTES, from_approvers, result_of, without_notes
@@ -107,10 +107,15 @@ class Bridge:
     def earlier(self) -> list[Message]:
         """What a model is shown of the conversation before this turn's prompt. Each call has its result after it."""
         execution = self._turn.execution
-        found = self._attempt.read(lambda reader: records_before(reader, execution))
-        found += [each for each in self._read(Turn.opening) if each.imported]
-        found = self._attempt.read(lambda reader: _as_retold(reader, found))
-        return [each for each in context.shown(guards.judged(found)) if each.text or each.tool_calls or each.call]
+
+        def read(reader: Reader) -> list[Message]:
+            handed_in = [each for each in self._turn.using(reader).opening() if each.imported]
+            found = _as_retold(reader, records_before(reader, execution) + handed_in)
+            return attached.spelt_out(reader, execution.conversation_id, found)
+
+        shown = context.shown(guards.judged(self._attempt.read(read)))
+        in_words = attached.to_send(shown, execution.id, takes=lambda _: False, room=0)
+        return [each for each in in_words if each.text or each.tool_calls or each.call]
 
     def native(self, message: Message) -> Any:
         """An earlier reply in the framework's own form, or None if it has none."""
