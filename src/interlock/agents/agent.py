@@ -5,16 +5,15 @@ import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
-from ..core.errors import InvalidArguments, UsageError
+from ..core.errors import UsageError
 from ..core.signatures import Signature
-from ..core.values import Limits
 from ..engine.operations import Operation
 from ..engine.programs import Program, registry
 from ..engine.secrets import check_handles, takes_handles
 from . import imported
-from .conversing import Conversing
+from .conversing import Conversing, is_whole
 from .guards import Guard, name_of
 from .loop import Run
 from .messages import ToolCall
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_MAX_SECONDS = 1e9
 _SCALARS = (str, int, float, bool)
 _GUARDS = ("input_guards", "output_guards")
 _PLAIN_OPTIONS = (
@@ -48,6 +46,8 @@ class Agent(Conversing[T]):
     same for MCP servers.
     A guard gets each message for the model, or from it, and returns None or the reason to block it.
     """
+
+    _answers_history = True
 
     @overload
     def __init__(
@@ -132,7 +132,7 @@ class Agent(Conversing[T]):
         self.compact_at = compact_at
         self.timeout = timeout
         self.retries = retries
-        self._check_options()
+        self._check_own_options()
         self._check_guards()
         self.tools = toolbox(name, self.capabilities, self.handoffs)
         self._connections: weakref.WeakKeyDictionary[object, Connection] = weakref.WeakKeyDictionary()
@@ -140,7 +140,7 @@ class Agent(Conversing[T]):
         frame: Any = sys._getframe()
         while frame.f_code.co_name in ("__init__", "__call__") and frame.f_back:
             frame = frame.f_back
-        super().__init__(self._converse, name, _TurnSignature(self), frame)
+        super().__init__(self._converse, name, frame)
         self.forced_call: Program[[str, dict[str, Any]], Any] = Errand(self, "call", self._force)
         self.compaction: Program[[], str] = Errand(self, "compact", self._compact)
 
@@ -149,27 +149,17 @@ class Agent(Conversing[T]):
             raise UsageError(f"Agent {self.name}: {option} must be a list, not {given!r}.")
         return tuple(given)
 
-    def _check_options(self) -> None:
-        def whole(value: Any, least: int) -> bool:
-            return type(value) is int and value >= least
-
-        expected = {
-            "model": (self.model, "a Pydantic AI model, or a name such as 'openai:gpt-6.1-sol'"),
-            "instructions": (isinstance(self.instructions, str), "text"),
-            "description": (isinstance(self.description, str), "text"),
-            "model_settings": (isinstance(self.model_settings, Mapping), "a dict, such as {'temperature': 0}"),
-            "max_iterations": (whole(self.max_iterations, 1), "a whole number from 1"),
-            "retries": (whole(self.retries, 0), "a whole number from 0"),
-            "timeout": (isinstance(self.timeout, int | float) and 0 < self.timeout <= _MAX_SECONDS, "some seconds"),
-            "compact_at": (self.compact_at in ("auto", None) or whole(self.compact_at, 1), "tokens, 'auto' or None"),
-            "handoffs": (
+    def _check_own_options(self) -> None:
+        self._check_options(
+            model=(self.model, "a Pydantic AI model, or a name such as 'openai:gpt-6.1-sol'"),
+            instructions=(isinstance(self.instructions, str), "text"),
+            model_settings=(isinstance(self.model_settings, Mapping), "a dict, such as {'temperature': 0}"),
+            compact_at=(self.compact_at in ("auto", None) or is_whole(self.compact_at, 1), "tokens, 'auto' or None"),
+            handoffs=(
                 all(isinstance(each, Agent) and each.output == self.output for each in self.handoffs),
                 "agents with the same output type, since their answer becomes this agent's",
             ),
-        }
-        for option, (valid, what) in expected.items():
-            if not valid:
-                raise UsageError(f"Agent {self.name}: {option} must be {what}, not {getattr(self, option)!r}.")
+        )
         for both in (each.route for each in self.route_tools.sources if each.route in self.plugin_tools.plugins):
             raise UsageError(f"Agent {self.name}: the plugin and the route {both} give their tools the same names.")
 
@@ -186,6 +176,15 @@ class Agent(Conversing[T]):
                         f"Agent {self.name}: a handoff to {other.name} would get around the guard {name_of(guard)}. "
                         f"Add that to the {option} of {other.name} too."
                     )
+
+    def _take_history(self, history: list[imported.Item]) -> None:
+        for item in history:
+            drop_values(item, self.tools.get)
+
+    def _check_types(self) -> None:
+        _ = self.definitions  # Refuses a tool with a type that cannot be stored.
+        if self.output is not str and takes_handles(self.signature.result.schema):
+            raise UsageError(f"The output of {self.name} holds a Secret, which its model would choose. Leave that out.")
 
     # For revisions.
 
@@ -301,36 +300,3 @@ class Errand(Program[..., Any]):
     def assemble(cls, name: str, facts: dict[str, Any], parts: dict[str, Any]) -> Program[..., Any]:
         agent = Agent.assemble(name.rpartition("/")[0], facts, parts)
         return agent.forced_call if name == agent.forced_call.name else agent.compaction
-
-
-class _TurnSignature(Signature):
-    def __init__(self, agent: Agent[Any]) -> None:
-        super().__init__(agent._converse, agent.name)
-        self._agent = agent
-
-    @functools.cached_property
-    def annotations(self) -> dict[str, Any]:
-        from pydantic import BeforeValidator
-
-        history = Annotated[list[dict[str, Any]], BeforeValidator(imported.normalized)]
-        return {"prompt": str, "history": history, "return": self._agent.output}
-
-    def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-        arguments = super().bind(args, kwargs)
-        if not arguments["prompt"].strip():
-            if not imported.awaits_reply(arguments["history"]):
-                raise InvalidArguments(f"The agent {self.name} has nothing to answer. Give it a prompt.")
-            arguments["prompt"] = ""
-        for item in arguments["history"]:
-            drop_values(item, self._agent.tools.get)
-        return arguments
-
-    def from_input(self, plain: Mapping[str, Any]) -> dict[str, Any]:
-        """A turn's attachments are no parameter, so that no caller can refer to a file that it has not sent."""
-        return self.from_plain({name: value for name, value in plain.items() if name != "attachments"})
-
-    def encode_input(self, arguments: dict[str, Any], limits: Limits) -> bytes:
-        _ = self._agent.definitions  # A tool with a type that cannot be stored is refused before anything runs.
-        if self._agent.output is not str and takes_handles(self.result.schema):
-            raise UsageError(f"The output of {self.name} holds a Secret, which its model would choose. Leave that out.")
-        return super().encode_input(arguments, limits)

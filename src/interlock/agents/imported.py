@@ -88,6 +88,10 @@ def exchanges(history: list[Item]) -> list[Exchange]:
     return found
 
 
+def answered_calls(history: list[Item]) -> list[ToolCall]:
+    return [call for each in exchanges(history) for call in each.calls if call.id in each.results]
+
+
 def open_calls(history: list[Item]) -> list[ToolCall]:
     """The calls at the end that have no result. They are requests, which pass the gate like any other."""
     return [call for last in exchanges(history)[-1:] for call in last.calls if call.id not in last.results]

@@ -26,7 +26,7 @@ from ..evidence.checkpoints import checkpoint_before
 from ..remote.offers import Source
 from ..remote.operation import UNNAMED
 from . import attached, context, guards, imported
-from .errors import Blocked, ContextOverflow, InvalidOutput, IterationLimit, ModelError
+from .errors import Blocked, ContextOverflow, InvalidOutput, ModelError
 from .messages import Kind, Message, ToolCall, calls_of, text_of
 from .remote_tools import Listing
 from .secret_arguments import drop_values
@@ -70,7 +70,7 @@ class Run:
         self._remote = Listing(attempt)
 
     def converse(self, history: list[dict[str, Any]]) -> Any:
-        for call in (call for each in imported.exchanges(history) for call in each.calls if call.id in each.results):
+        for call in imported.answered_calls(history):
             if (tool := self._tool(call.name)) and tool.operation.contract.untrusted:
                 taint_by_history(self._attempt, tool.operation.name.removesuffix(f".{UNNAMED}"))
                 break
@@ -102,10 +102,7 @@ class Run:
             missed = not answer and all(call.name == OUTPUT_TOOL for call in calls)
             if (bad_outputs := bad_outputs + 1 if missed else 0) == _MAX_BAD_OUTPUTS:
                 raise self._invalid_output(round)
-        raise IterationLimit(
-            f"The agent {self._agent.name} made {self._agent.max_iterations} model calls and had not finished. What "
-            "it said and did is kept. Send another message to go on, or raise max_iterations."
-        )
+        raise self._agent.out_of_iterations()
 
     def _invalid_output(self, round: int) -> InvalidOutput:
         error = InvalidOutput(

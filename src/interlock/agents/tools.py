@@ -27,7 +27,7 @@ from .results import HANDOFF
 OUTPUT_TOOL = "final_result"
 _MAX_NAME_LENGTH = 64
 _NO_LIMITS = Limits(2**62, 128)  # The call itself is held to the settings.
-_MAX_SHOWN_ARGUMENTS = 10_000
+MAX_SHOWN_ARGUMENTS = 10_000
 
 
 class Definition(NamedTuple):
@@ -109,7 +109,7 @@ class Tool:
                 return begin(scope, self.validate(call.arguments), caller)
             except UsageError as error:
                 objection = error
-        fits = isinstance(call.arguments, dict) and len(dump(call.arguments)) <= _MAX_SHOWN_ARGUMENTS
+        fits = isinstance(call.arguments, dict) and len(dump(call.arguments)) <= MAX_SHOWN_ARGUMENTS
         return operation.logic(scope, call.arguments if fits else {}, caller, invalid=objection)
 
 

@@ -16,10 +16,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec.structs import replace
 
 from ..agents import attached, context, guards, imported
-from ..agents.errors import IterationLimit
 from ..agents.messages import Message, ToolCall
 from ..agents.results import NOTES, from_approvers, result_of, without_notes
-from ..agents.tools import marker, wire_name
+from ..agents.tools import MAX_SHOWN_ARGUMENTS, marker, wire_name
 from ..agents.transcript import Turn, records_before
 from ..core.contracts import Contract
 from ..core.errors import Incompatible, InterlockError, InvalidArguments, UsageError
@@ -46,7 +45,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Body = Callable[[dict[str, Any]], Awaitable[Any]]
 
-_MAX_SHOWN_ARGUMENTS = 10_000
 _RETOLD = "retold"
 _ANY_ARGUMENTS = SchemaSignature("call", {})
 
@@ -123,7 +121,7 @@ class Bridge:
 
     def mistrust(self, history: list[dict[str, Any]]) -> None:
         """The result of an untrusted tool taints the conversation, also if it was handed in."""
-        for call in (call for each in imported.exchanges(history) for call in each.calls if call.id in each.results):
+        for call in imported.answered_calls(history):
             if call.name in self.program.terms and self.program.terms[call.name].contract.untrusted:
                 taint_by_history(self._attempt, call.name)
                 break
@@ -185,11 +183,8 @@ class Bridge:
         return reply
 
     def _next_round(self) -> int:
-        if self._rounds >= (limit := self.program.max_iterations):
-            raise IterationLimit(
-                f"The agent {self.program.name} made {limit} model calls and had not finished. What it said and did "
-                "is kept. Send another message to go on, or raise max_iterations."
-            )
+        if self._rounds >= self.program.max_iterations:
+            raise self.program.out_of_iterations()
         self._rounds += 1
         return self._rounds - 1
 
@@ -259,7 +254,7 @@ class Bridge:
             logic = operation.logic(self._at(round, name), arguments_of(spec, call.arguments), "agent")
         except UsageError as objection:
             shown = call.arguments if isinstance(call.arguments, dict) else {}
-            shown = shown if 0 < len(_key(call)) <= _MAX_SHOWN_ARGUMENTS else {}
+            shown = shown if 0 < len(_key(call)) <= MAX_SHOWN_ARGUMENTS else {}
             logic = operation.logic(self._at(round, name), shown, "agent", invalid=objection)
         return self._outcome(logic, round, name)
 

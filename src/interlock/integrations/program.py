@@ -1,15 +1,13 @@
 """`Protected`: another framework's agent as a program."""
 
-import functools
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple, TypedDict, TypeVar, Unpack
+from typing import Any, ClassVar, NamedTuple, TypedDict, TypeVar, Unpack
 
 from ..agents import imported
 from ..agents.conversing import Conversing
 from ..core.errors import InvalidArguments, NotPerformed, UsageError
-from ..core.signatures import Signature
 from ..core.text import suggestion
 from ..engine.operations import Operation
 from .bridge import Bridge
@@ -17,8 +15,6 @@ from .exchanges import ToolSpec
 from .terms import Governed, Terms
 
 T = TypeVar("T")
-
-_MAX_SECONDS = 1e9
 
 
 class UnprotectedWarning(UserWarning):
@@ -75,7 +71,8 @@ class Protected(Conversing[T]):
         self.max_iterations = options.get("max_iterations", 100)
         self.timeout = options.get("timeout", 300.0)
         self.retries = options.get("retries", 4)
-        self._check_options(options, tools)
+        _check_shapes(options, tools)
+        self._check_options()
         self._described = self.describe()
         self.terms = {each.name: Governed(each.name, Terms()) for each in self._described.tools}
         self._take_terms(tools or {})
@@ -92,7 +89,7 @@ class Protected(Conversing[T]):
         }
 
         frame, depth = _authors_frame()
-        super().__init__(self._converse, name, _TurnSignature(self), frame)
+        super().__init__(self._converse, name, frame)
         self.unprotected: dict[str, str] = {}
         self.report(self._described.unprotected, depth + 1)
 
@@ -107,21 +104,6 @@ class Protected(Conversing[T]):
         raise NotImplementedError
 
     # Its terms.
-
-    def _check_options(self, options: Mapping[str, Any], tools: Any) -> None:
-        for option in options.keys() - Options.__annotations__.keys():
-            raise UsageError(f"protect() has no option {option!r}.{suggestion(option, Options.__annotations__)}")
-        if tools is not None and not isinstance(tools, Mapping):
-            raise UsageError("protect() takes terms by the tool's name, as in tools={'refund': Terms(risk='high')}.")
-        expected = {
-            "description": (isinstance(self.description, str), "text"),
-            "max_iterations": (type(self.max_iterations) is int and self.max_iterations > 0, "a whole number from 1"),
-            "retries": (type(self.retries) is int and self.retries >= 0, "a whole number from 0"),
-            "timeout": (isinstance(self.timeout, int | float) and 0 < self.timeout <= _MAX_SECONDS, "some seconds"),
-        }
-        for option, (valid, what) in expected.items():
-            if not valid:
-                raise UsageError(f"Agent {self.name}: {option} must be {what}, not {getattr(self, option)!r}.")
 
     def _take_terms(self, given: Mapping[str, Terms]) -> None:
         specs = {each.name: each for each in self._described.tools}
@@ -163,6 +145,10 @@ class Protected(Conversing[T]):
     def parts(self) -> dict[str, Any]:
         return dict(self._parts)
 
+    def _take_history(self, history: list[imported.Item]) -> None:
+        if imported.open_calls(history):
+            raise InvalidArguments(f"The history for {self.name} ends in calls with no result. Add their results.")
+
     async def _converse(self, prompt: str, history: Sequence[Any] = ()) -> Any:
         bridge, state = Bridge(self), None
         bridge.mistrust(list(history))
@@ -171,6 +157,13 @@ class Protected(Conversing[T]):
             if not (late := await bridge.finish()):
                 return output
             prompt = "\n\n".join(late)
+
+
+def _check_shapes(options: Mapping[str, Any], tools: Any) -> None:
+    for option in options.keys() - Options.__annotations__.keys():
+        raise UsageError(f"protect() has no option {option!r}.{suggestion(option, Options.__annotations__)}")
+    if tools is not None and not isinstance(tools, Mapping):
+        raise UsageError("protect() takes terms by the tool's name, as in tools={'refund': Terms(risk='high')}.")
 
 
 async def _for_show(arguments: dict[str, Any]) -> None:
@@ -183,24 +176,3 @@ def _authors_frame() -> tuple[Any, int]:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(("interlock.integrations.", "typing")):
         frame, depth = frame.f_back, depth + 1
     return frame, depth
-
-
-class _TurnSignature(Signature):
-    def __init__(self, agent: Protected[Any]) -> None:
-        super().__init__(agent._converse, agent.name)
-        self._output = agent.output
-
-    @functools.cached_property
-    def annotations(self) -> dict[str, Any]:
-        from pydantic import BeforeValidator
-
-        history = Annotated[list[dict[str, Any]], BeforeValidator(imported.normalized)]
-        return {"prompt": str, "history": history, "return": self._output}
-
-    def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-        arguments = super().bind(args, kwargs)
-        if not arguments["prompt"].strip():
-            raise InvalidArguments(f"The agent {self.name} has nothing to answer. Give it a prompt.")
-        if imported.open_calls(arguments["history"]):
-            raise InvalidArguments(f"The history for {self.name} ends in calls with no result. Add their results.")
-        return arguments

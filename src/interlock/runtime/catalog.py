@@ -8,13 +8,13 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from ..agents import Agent
+from ..agents.conversing import Conversing
 from ..agents.tools import Tool, object_schema
 from ..core.errors import UsageError
 from ..core.records import OperationClass
 from ..core.signatures import Signature
 from ..core.values import Limits, dump
 from ..engine.programs import Program
-from ..integrations.program import Protected
 from ..settings import Settings
 
 _Parameter = inspect.Parameter
@@ -53,14 +53,13 @@ class ProgramView(_Callable, frozen=True):
 def program_view(name: str, program: Program[..., Any], settings: Settings, *, with_defaults: bool) -> ProgramView:
     """A start saves its defaults as content, so they are for those who may read that."""
     signature, schema = program.signature, dict[str, Any](type="object", properties={})
-    if isinstance(program, Agent):
-        tools = [view for tool in program.tools.values() if (view := _tool_view(tool, with_defaults))]
+    if isinstance(program, Conversing):
         schema = _schema(signature, {"prompt": signature.parameters["prompt"]})
         described = _described(program.description, schema, signature)
+        if not isinstance(program, Agent):
+            return ProgramView(name, program.name, "agent", [], **described)
+        tools = [view for tool in program.tools.values() if (view := _tool_view(tool, with_defaults))]
         return ProgramView(name, program.name, "agent", tools, settings.max_attachment_bytes, **described)
-    if isinstance(program, Protected):
-        schema = _schema(signature, {"prompt": signature.parameters["prompt"]})
-        return ProgramView(name, program.name, "agent", [], **_described(program.description, schema, signature))
     with contextlib.suppress(UsageError):  # Starting it says what is wrong. The other programs are still listed.
         schema = _schema(signature, signature.parameters)
     schema = _with_defaults(schema, signature) if with_defaults else schema
