@@ -51,6 +51,8 @@ def test_a_mistake_in_the_terms_is_refused_at_once(make, terms, options, message
 def test_a_misspelt_option_of_terms_is_refused():
     with pytest.raises(UsageError, match="Did you mean 'reconciler'"):
         Terms(reconcile=print)
+    with pytest.raises(UsageError, match="no option 'secret'"):
+        Terms(secret=["password"])
 
 
 def test_steers_stay_in_their_order_and_place():

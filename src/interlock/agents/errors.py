@@ -2,6 +2,8 @@
 
 from ..core.errors import InterlockError, Transient
 
+MAX_RETRY_AFTER_SECONDS = 86_400.0
+
 
 class ModelError(InterlockError):
     """The model gave no usable reply."""

@@ -48,6 +48,14 @@ class Message(msgspec.Struct, frozen=True):
     attachments: list[Attachment] = []
 
 
+def for_model(message: Message) -> str:
+    """Its text, which says so if it is unfinished."""
+    if message.call:
+        return message.text or "This call has not finished. Its outcome is unknown so far."
+    cut_off = message.text and message.state in ("interrupted", "failed")
+    return f"{message.text}\n[This reply was interrupted here.]" if cut_off else message.text
+
+
 def text_of(response: dict[str, Any]) -> str:
     return "".join(part["content"] for part in response["parts"] if part["part_kind"] == "text")
 

@@ -19,10 +19,9 @@ from ..core.errors import Incompatible
 from ..core.text import storable
 from ..engine.context import current
 from ..extras import missing
-from .errors import ContextOverflow, ModelError, ModelUnavailable
+from .errors import MAX_RETRY_AFTER_SECONDS, ContextOverflow, ModelError, ModelUnavailable
 from .tools import Definition
 
-_MAX_RETRY_AFTER_SECONDS = 86_400.0
 _ALWAYS_COUNTED = ("input_tokens", "output_tokens")
 ERRORS = (provider_errors.AgentRunError, provider_errors.UserError, provider_errors.FallbackExceptionGroup)
 _PASSING = (
@@ -213,7 +212,7 @@ def translated(name: str, error: BaseException) -> ModelError:
         return ModelError(message)
     after = getattr(error, "retry_after", None)
     usable = after is not None and math.isfinite(after) and after >= 0
-    return ModelUnavailable(message, retry_after=min(after or 0, _MAX_RETRY_AFTER_SECONDS) if usable else None)
+    return ModelUnavailable(message, retry_after=min(after or 0, MAX_RETRY_AFTER_SECONDS) if usable else None)
 
 
 def as_plain(response: wire.ModelResponse) -> dict[str, Any]:

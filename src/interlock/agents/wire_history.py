@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_ai import messages as wire
 
-from .messages import Message, State, as_text
+from .messages import Message, State, as_text, for_model
 from .tools import wire_name
 
 _OUTCOMES: dict[State, Any] = {"done": "success", "refused": "denied", "failed": "failed", "not_started": "failed"}
@@ -50,7 +50,7 @@ class WireHistory:
         files = [wire.BinaryContent(self._files[it.id], media_type=it.media_type) for it in message.attachments]
         if message.call is None:
             return wire.UserPromptPart([message.text, *files] if files else message.text)
-        text = message.text or "This call has not finished. Its outcome is unknown so far."
+        text = for_model(message)
         call_id, outcome = self._ids.sent_as(message.call.id), _OUTCOMES.get(message.state, "interrupted")
         return wire.ToolReturnPart(
             wire_name(message.call.name), [text, *files] if files else text, call_id, outcome=outcome
@@ -62,9 +62,8 @@ def _response(message: Message) -> wire.ModelResponse:
         response = wire.ModelMessagesTypeAdapter.validate_python([message.response])[0]
         assert isinstance(response, wire.ModelResponse)
         return response
-    mark = "" if message.state == "done" else "\n[This reply was interrupted here.]"
     calls = [wire.ToolCallPart(call.name, as_text(call.arguments), call.id) for call in message.tool_calls]
-    return wire.ModelResponse([*([wire.TextPart(message.text + mark)] if message.text else []), *calls])
+    return wire.ModelResponse([*([wire.TextPart(for_model(message))] if message.text else []), *calls])
 
 
 class _CallIds:

@@ -11,7 +11,7 @@ from ..core.errors import InvalidArguments, NotPerformed, UsageError
 from ..core.text import suggestion
 from ..engine.operations import Operation
 from .bridge import Bridge
-from .exchanges import ToolSpec
+from .surveys import Description
 from .terms import Governed, Terms
 
 T = TypeVar("T")
@@ -27,20 +27,6 @@ class Options(TypedDict, total=False):
     timeout: float
     """Of one model call, as is `retries`."""
     retries: int
-
-
-class Description(NamedTuple):
-    """What an adapter can tell of an agent before it runs."""
-
-    tools: Sequence[ToolSpec] = ()
-    facts: Mapping[str, Any] = {}
-    """JSON data for its revision, such as its instructions and its model's name. No credential may be among it."""
-    code: Mapping[str, Any] = {}
-    """The author's functions and objects in it, by stable labels."""
-    unprotected: Mapping[str, str] = {}
-    """Why, by the tool's name."""
-    open_ended: bool = False
-    """More tools appear as it runs, so terms may name one that is not there yet."""
 
 
 class Ending(NamedTuple):
@@ -74,11 +60,11 @@ class Protected(Conversing[T]):
         _check_shapes(options, tools)
         self._check_options()
         self._described = self.describe()
-        self.terms = {each.name: Governed(each.name, Terms()) for each in self._described.tools}
+        self.terms = {tool: Governed(tool, Terms()) for tool in self._described.specs}
         self._take_terms(tools or {})
         self._facts = {
             **self._described.facts,
-            **{f"tool {each.name}": [each.description, each.schema] for each in self._described.tools},
+            **{f"tool {each.name}": [each.description, each.schema] for each in self._described.specs.values()},
             **{f"terms {name}": facts for name, each in self.terms.items() if (facts := each.facts())},
             **{option: getattr(self, option) for option in Options.__annotations__},
         }
@@ -106,7 +92,7 @@ class Protected(Conversing[T]):
     # Its terms.
 
     def _take_terms(self, given: Mapping[str, Terms]) -> None:
-        specs = {each.name: each for each in self._described.tools}
+        specs = self._described.specs
         for name, terms in given.items():
             if name not in specs:
                 if why := self._described.unprotected.get(name):
@@ -123,7 +109,8 @@ class Protected(Conversing[T]):
 
     def offered(self) -> list[Operation[..., Any]]:
         """Its tools as capabilities, to be listed. Only its framework can run one."""
-        return [self.terms[each.name].operation(each, _for_show, False, None) for each in self._described.tools]
+        specs = self._described.specs
+        return [self.terms[name].operation(spec, _for_show, False, None) for name, spec in specs.items()]
 
     def report(self, unprotected: Mapping[str, str], stacklevel: int = 1) -> None:
         """Warns once of each."""

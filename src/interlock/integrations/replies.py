@@ -3,7 +3,7 @@
 from collections.abc import Awaitable
 from typing import Any
 
-from ..agents.errors import ModelUnavailable
+from ..agents.errors import MAX_RETRY_AFTER_SECONDS, ModelUnavailable
 from ..agents.messages import as_text, calls_of, text_of
 from ..core.errors import InterlockError
 from ..core.text import storable
@@ -13,7 +13,6 @@ from ..engine.flights import Flight
 from .exchanges import Reply
 
 _MAX_CAUSES = 8
-_MAX_RETRY_AFTER_SECONDS = 86_400.0
 
 
 async def recorded(framework: str, asking: Awaitable[Reply]) -> dict[str, Any]:
@@ -63,7 +62,7 @@ def _passing(error: BaseException) -> ModelUnavailable | None:
     """Clients wrap a lost connection in an error of their own, and keep a server's Retry-After on its response."""
     headers = getattr(getattr(error, "response", None), "headers", None) or {}
     after = str(headers.get("retry-after", ""))
-    seconds = min(float(after), _MAX_RETRY_AFTER_SECONDS) if after.isascii() and after.isdigit() else None
+    seconds = min(float(after), MAX_RETRY_AFTER_SECONDS) if after.isascii() and after.isdigit() else None
     cause: BaseException | None = error
     for _ in range(_MAX_CAUSES):
         if cause is None or (cause is error and seconds is None and ending_of(error).transient):

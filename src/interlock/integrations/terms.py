@@ -2,53 +2,32 @@
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypedDict, Unpack
+from collections.abc import Awaitable, Callable
+from typing import Any, Unpack
 
 import msgspec
 
-from ..core.contracts import Audience, Idempotency, Risk
 from ..core.errors import InvalidArguments, UsageError
-from ..core.records import OperationClass
 from ..core.schemas import SchemaSignature
 from ..core.signatures import Signature
 from ..core.text import suggestion
 from ..core.values import dump, load
-from ..engine.decorators import capability
+from ..engine.decorators import CapabilityOptions, capability
 from ..engine.operations import Operation
-from ..engine.secrets import Secret
 from .exchanges import ToolSpec
 
-
-class _Options(TypedDict, total=False):
-    operation: OperationClass | Callable[..., str]
-    idempotency: Idempotency
-    timeout: float
-    settle: float
-    retries: int
-    key_lifetime: float
-    not_performed: type[BaseException] | Sequence[type[BaseException]]
-    transient: type[BaseException] | Sequence[type[BaseException]]
-    secrets: Sequence[Secret | str]
-    untrusted: bool
-    risk: Risk
-    audience: Audience
-    requires_confirmation: bool
-    requires_human: bool
-    approval_timeout: float
-    provider: str
-    target: str
-    scope: str
+_OPTIONS = [each for each in CapabilityOptions.__annotations__ if each not in ("name", "secret")]
 
 
 class Terms:
-    """The options of `@capability`, for a tool that another framework runs. With none, a mutation that asks.
+    """The options of `@capability` but `name` and `secret`, for another framework's tool.
 
+    With none, it is a mutation that asks.
     `reconciler` finds out whether a call happened. It takes any of the tool's arguments, by name.
     """
 
-    def __init__(self, *, reconciler: Callable[..., Any] | None = None, **options: Unpack[_Options]) -> None:
-        known = [*_Options.__annotations__, "reconciler"]
+    def __init__(self, *, reconciler: Callable[..., Any] | None = None, **options: Unpack[CapabilityOptions]) -> None:
+        known = [*_OPTIONS, "reconciler"]
         for option in options.keys() - set(known):
             hint = suggestion(option, known) or f" It takes {', '.join(known)}."
             raise UsageError(f"Terms has no option {option!r}.{hint}")
@@ -67,7 +46,7 @@ class Governed:
     def __init__(self, name: str, terms: Terms) -> None:
         if not isinstance(terms, Terms):
             raise UsageError(f"The tool {name} needs Terms, as in Terms(risk='high'), not {terms!r}.")
-        self._pattern = capability(lambda: None, name=name, **terms.options)
+        self._pattern = capability(lambda: None, **(terms.options | {"name": name}))
         self._reconciler = terms.reconciler
         self._states_timeout = "timeout" in terms.options
         self.contract = self._pattern.contract

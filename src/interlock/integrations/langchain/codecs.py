@@ -14,7 +14,7 @@ from langgraph.types import Command, Overwrite, Send
 from pydantic import ValidationError
 
 from ...agents.errors import ModelError
-from ...agents.messages import Message, ToolCall, as_text
+from ...agents.messages import Message, ToolCall, as_text, for_model
 from ...core.text import storable
 from ..exchanges import Noted, Outcome, Reply, ToolSpec
 
@@ -73,17 +73,15 @@ def earlier_message(message: Message, native: Any) -> BaseMessage:
     if native:
         return messages_from_dict(native)[0]
     if message.call:
-        text = message.text or "This call has not finished. Its outcome is unknown so far."
         status = "success" if message.state == "done" else "error"
-        return ToolMessage(text, tool_call_id=message.call.id, name=message.call.name, status=status)
+        return ToolMessage(for_model(message), tool_call_id=message.call.id, name=message.call.name, status=status)
     if message.role == "user":
         return HumanMessage(message.text)
     calls = [
         {"id": call.id, "name": call.name, "args": call.arguments if isinstance(call.arguments, dict) else {}}
         for call in message.tool_calls
     ]
-    cut_off = message.state in ("interrupted", "failed")
-    return AIMessage(message.text + "\n[This reply was interrupted here.]" * cut_off, tool_calls=calls)
+    return AIMessage(for_model(message), tool_calls=calls)
 
 
 def _stored_message(message: BaseMessage) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from langgraph.pregel import Pregel
 from ...agents.errors import InvalidOutput
 from ...core.errors import UsageError
 from ..bridge import Bridge
-from ..program import Description, Ending, Options, Protected
+from ..program import Ending, Options, Protected
+from ..surveys import Description
 from ..terms import Terms
 from . import codecs, hooks
 from .calls import Calls
@@ -91,9 +92,9 @@ class ProtectedGraph(Protected[T]):
         hooks.install()
 
     def describe(self) -> Description:
-        described = self._survey.description()
         # It tells one account's agent from another's. As a tuple it matches no source text, which may hold a key.
-        return described._replace(code={**described.code, "config and context": (self._config, self._context)})
+        self._survey.code["config and context"] = (self._config, self._context)
+        return self._survey
 
     async def run(self, bridge: Bridge, prompt: str, state: Any) -> Ending:
         if state is None:

@@ -24,8 +24,7 @@ from ...engine import project
 from ...engine.operations import Operation
 from ...engine.revisions.objects import attributes, cells_of, is_a, is_own_class, is_own_function
 from ...engine.revisions.sources import global_names
-from ..exchanges import ToolSpec
-from ..program import Description
+from ..surveys import Description
 from . import codecs
 
 BY_THE_PROVIDER = "the model's provider runs it"
@@ -75,17 +74,13 @@ class _Place(NamedTuple):
     """Its node has a retry policy."""
 
 
-class Survey:
+class Survey(Description):
     def __init__(self, graph: Pregel[Any, Any, Any, Any], replayable: Sequence[str], dynamic_tools: bool) -> None:
+        super().__init__(open_ended=dynamic_tools)
         self.graph = graph
         self.output: Any = str
         self.needs_threads = False
         """It has middleware with no async form, so LangChain can run it only with `invoke`."""
-        self._open_ended = dynamic_tools
-        self._tools: dict[str, ToolSpec] = {}
-        self._facts: dict[str, Any] = {}
-        self._code: dict[str, Any] = {}
-        self._unprotected: dict[str, str] = {}
         self._seen: dict[tuple[int, str, str], Any] = {}
         if "messages" not in graph.channels:
             raise UsageError(
@@ -98,19 +93,15 @@ class Survey:
             self._look_at(*self._todo.popleft())
         if isinstance(replayable, str):
             raise UsageError(f"replayable takes a list of names, as in replayable=[{replayable!r}].")
-        replayed = [name for name, why in self._unprotected.items() if why == _REPLAYED]
+        replayed = [name for name, why in self.unprotected.items() if why == _REPLAYED]
         for name in replayable:
             if name not in replayed:
                 hint = suggestion(str(name), replayed) or f" Those are: {', '.join(replayed) or 'none'}."
                 raise UsageError(f"replayable names {name!r}, which is no node or middleware of your own.{hint}")
-            self._unprotected.pop(name, None)
-
-    def description(self) -> Description:
-        # Some tools are offered in the provider's form and run by middleware.
-        unprotected = {
-            name: why for name, why in self._unprotected.items() if why != BY_THE_PROVIDER or name not in self._tools
-        }
-        return Description([*self._tools.values()], self._facts, self._code, unprotected, self._open_ended)
+            self.unprotected.pop(name, None)
+        for name in self.specs:  # Some tools are offered in the provider's form and run by middleware.
+            if self.unprotected.get(name) == BY_THE_PROVIDER:
+                del self.unprotected[name]
 
     def _visit(self, value: Any, at: _Place) -> None:
         if is_a(value, AgentMiddleware):  # It is met in several nodes, and goes by its own name.
@@ -130,10 +121,10 @@ class Survey:
         elif is_a(value, AgentMiddleware):
             self._middleware(value, at)
         elif is_a(value, RemoteGraph):
-            self._unprotected[at.node] = "it runs on another server"
+            self.unprotected[at.node] = "it runs on another server"
         elif any(value is each for each in _THREADS) or is_a(value, ThreadPoolExecutor):
             if at.own and not at.tool:
-                self._unprotected[f"threads of {at.node}"] = _IN_THREADS
+                self.unprotected[f"threads of {at.node}"] = _IN_THREADS
         elif is_a(value, FunctionType):
             self._function(value, at)
         elif is_a(value, MethodType):
@@ -152,7 +143,7 @@ class Survey:
             # A tool that is a toolkit's method leads to the list of its siblings, which it need not call.
             return [] if any(is_a(each, BaseTool) and each.name == at.tool for each in members) else members
         if is_a(value, RunnableBinding) and not at.tool:
-            self._unprotected |= dict.fromkeys(sorted(hosted_tools(value.kwargs.get("tools"))), BY_THE_PROVIDER)
+            self.unprotected |= dict.fromkeys(sorted(hosted_tools(value.kwargs.get("tools"))), BY_THE_PROVIDER)
         if is_own_class(type(value)):
             return [*attributes(value).values(), *_methods(value)]
         return list(attributes(value).values()) if is_a(value, Runnable) else []
@@ -163,7 +154,7 @@ class Survey:
             if at.retried:  # LangGraph does not know of one that the node reaches through a helper or a table.
                 raise _retried_subgraph(at.node)
             if graph.store is not None:
-                self._unprotected["store"] = "what a node or middleware writes to it, each replay writes again"
+                self.unprotected["store"] = "what a node or middleware writes to it, each replay writes again"
         builder = getattr(graph, "builder", None)
         self._state(
             f"graph of {at.tool or at.node}".removesuffix(" of "), sorted(map(list, getattr(builder, "edges", ())))
@@ -177,9 +168,9 @@ class Survey:
 
     def _tool(self, tool: BaseTool, at: _Place) -> None:
         if not at.tool:
-            self._tools[tool.name] = codecs.spec_of(tool)
+            self.specs[tool.name] = codecs.spec_of(tool)
         elif at.tool != tool.name:
-            self._unprotected.update([nested_tool(tool.name, at.tool)])
+            self.unprotected.update([nested_tool(tool.name, at.tool)])
         inside = _Place("", at.tool or tool.name)
         self._keep_class(tool, inside)
         for each in (getattr(tool, "func", None), getattr(tool, "coroutine", None), *_methods(tool)):
@@ -213,7 +204,7 @@ class Survey:
             if not at.own:
                 self._keep(f"{f'tool {at.tool}' if at.tool else at.node} {fn.__name__}", fn)
                 if not (at.tool or at.routing):
-                    self._unprotected[at.node] = _REPLAYED
+                    self.unprotected[at.node] = _REPLAYED
             at = at._replace(own=True)
             held |= _named(fn)
         elif fn.__module__ == "langchain.agents.factory":
@@ -226,18 +217,18 @@ class Survey:
         if isinstance(prompt := held.get("system_message"), SystemMessage):
             self._state("instructions", codecs.text_of(prompt))
         if not at.tool:
-            self._unprotected |= dict.fromkeys(sorted(hosted_tools(held.get("default_tools"))), BY_THE_PROVIDER)
+            self.unprotected |= dict.fromkeys(sorted(hosted_tools(held.get("default_tools"))), BY_THE_PROVIDER)
         strategy = held.get("initial_response_format")
         if isinstance(strategy, AutoStrategy | ProviderStrategy | ToolStrategy) and (at.node, at.tool) == ("model", ""):
             self.output = dict[str, Any] if isinstance(strategy.schema, dict) else strategy.schema
 
     def _state(self, name: str, fact: Any) -> None:
-        while self._facts.setdefault(name, fact) != fact:
+        while self.facts.setdefault(name, fact) != fact:
             name += "'"
 
     def _keep(self, label: str, code: Any) -> None:
-        if all(code is not each for each in self._code.values()):
-            while self._code.setdefault(label, code) is not code:
+        if all(code is not each for each in self.code.values()):
+            while self.code.setdefault(label, code) is not code:
                 label += "'"
 
     def _keep_class(self, value: Any, at: _Place) -> None:

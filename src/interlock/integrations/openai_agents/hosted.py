@@ -15,8 +15,7 @@ from agents import (
 )
 
 from ...core.errors import UsageError
-
-BY_THE_PROVIDER = "the provider runs it inside a model call"
+from ..surveys import HOSTED, refusal_of_hosted
 
 
 def judged(tool: Any, allowed: Collection[str]) -> dict[str, str]:
@@ -24,7 +23,7 @@ def judged(tool: Any, allowed: Collection[str]) -> dict[str, str]:
     if isinstance(tool, ToolSearchTool | ProgrammaticToolCallingTool):  # They only lead to calls of other tools.
         return {}
     if isinstance(tool, WebSearchTool | FileSearchTool | CodeInterpreterTool | ImageGenerationTool):
-        return {tool.name: BY_THE_PROVIDER}
+        return {tool.name: HOSTED}
     if not isinstance(tool, HostedMCPTool | ShellTool):
         raise UsageError(
             f"Interlock cannot protect a {type(tool).__name__}, and each replay would do its actions again. Offer "
@@ -32,8 +31,5 @@ def judged(tool: Any, allowed: Collection[str]) -> dict[str, str]:
         )
     name = tool.tool_config["server_label"] if isinstance(tool, HostedMCPTool) else tool.name
     if name not in allowed:
-        raise UsageError(
-            f"The provider would run {name}, which may write, with no approval and again whenever a model call is "
-            f"retried. Let it run here instead, or accept that with allow_hosted=[{name!r}]."
-        )
-    return {name: BY_THE_PROVIDER}
+        raise UsageError(refusal_of_hosted(name, "Let it run here"))
+    return {name: HOSTED}

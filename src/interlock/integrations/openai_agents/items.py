@@ -7,7 +7,7 @@ from typing import Any
 from agents import ApplyPatchTool, ModelResponse, ShellTool
 from pydantic import TypeAdapter
 
-from ...agents.messages import Message, ToolCall, as_text, parse_arguments
+from ...agents.messages import Message, ToolCall, as_text, for_model, parse_arguments
 from ..exchanges import Reply, Steer, with_steers
 
 _RESPONSE = TypeAdapter(ModelResponse)
@@ -94,12 +94,11 @@ def earlier(message: Message, native: Any) -> list[Any]:
     """A reply of the SDK's own keeps its reasoning. Each result is a function's, so each call must be one too."""
     if native and not any(item["type"] in _NOT_FUNCTIONS for item in native["output"]):
         return [*response_of(native).to_input_items()]
+    text = for_model(message)
     if message.call:
-        text = message.text or "This call has not finished. Its outcome is unknown so far."
         return [{"type": "function_call_output", "call_id": message.call.id, "output": text}]
     if message.role == "user":
-        return [from_user(message.text)]
-    text = message.text + "\n[This reply was interrupted here.]" * (message.state in ("interrupted", "failed"))
+        return [from_user(text)]
     calls = [
         {
             "type": "function_call",

@@ -8,7 +8,8 @@ from agents import Agent, RunConfig, RunHooks
 from ...core.errors import UsageError
 from ..bridge import Bridge
 from ..contexts import Followed
-from ..program import Description, Ending, Options, Protected
+from ..program import Ending, Options, Protected
+from ..surveys import Description, hosted_allowed
 from ..terms import Terms
 from . import items, runner
 from .passes import Pass, Run
@@ -38,8 +39,6 @@ def protect(
         raise UsageError("Give protect() either context=, or make_context= with a function that returns one.")
     if not isinstance(run_config, RunConfig | None):
         raise UsageError(f"run_config takes a RunConfig, not {type(run_config).__name__}.")
-    if isinstance(allow_hosted, str):
-        raise UsageError(f"allow_hosted takes a list, as in allow_hosted=[{allow_hosted!r}].")
     runner.check(dict(options))
     config = run_config or RunConfig()
     settings = agent.model_settings.resolve(config.model_settings)
@@ -47,7 +46,7 @@ def protect(
         options.setdefault("timeout", settings.timeout)
     if settings.retry and settings.retry.max_retries is not None:
         options.setdefault("retries", settings.retry.max_retries)
-    setup = _Setup(context, make_context, config, hooks, frozenset(allow_hosted))
+    setup = _Setup(context, make_context, config, hooks, hosted_allowed(allow_hosted))
     return _Agent(agent, name or agent.name, tools, setup, options)
 
 
@@ -69,9 +68,9 @@ class _Agent(Protected[Any]):
         super().__init__(agent, name, tools, output=self._survey.output(), **options)
 
     def describe(self) -> Description:
-        found, setup = self._survey.description(), self._setup
         # It tells one account's agent from another's. As a tuple it matches no source text, which may hold a key.
-        return found._replace(code={**found.code, "context": setup.make_context or (setup.context,)})
+        self._survey.code["context"] = self._setup.make_context or (self._setup.context,)
+        return self._survey
 
     async def run(self, bridge: Bridge, prompt: str, state: Any) -> Ending:
         setup = self._setup

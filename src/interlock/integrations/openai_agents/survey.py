@@ -6,8 +6,7 @@ from typing import Any
 from agents import Agent, AgentOutputSchema, FunctionTool, RunConfig
 
 from ...core.errors import UsageError
-from ..exchanges import ToolSpec
-from ..program import Description
+from ..surveys import Description, two_tools_named
 from . import executors, hosted, internals, models, runner, servers, tools, twins
 
 _HOOKS = "they run again on each replay, so what they do outside belongs in a @step"
@@ -15,22 +14,15 @@ _PICKED = "your own code picks the agent, again on each replay, so what it does 
 _STORED = "the provider runs any hosted tool that is stored with it"
 
 
-class Survey:
+class Survey(Description):
     def __init__(self, agent: Agent[Any], config: RunConfig, hooks: Any, allowed: Collection[str]) -> None:
+        super().__init__()
         self.delegations: list[str] = []
         """The names of the tools that are agents."""
         self._allowed = allowed
         self._agents: list[Agent[Any]] = []
-        self._specs: dict[str, ToolSpec] = {}
-        self._facts: dict[str, Any] = {}
-        self._code: dict[str, Any] = {}
-        self._unprotected: dict[str, str] = {}
-        self._open_ended = False
         self._add_run("the run", config, hooks)
         self._add_agent(agent)
-
-    def description(self) -> Description:
-        return Description([*self._specs.values()], self._facts, self._code, self._unprotected, self._open_ended)
 
     def output(self) -> Any:
         """The turn may end in any agent that a handoff leads to."""
@@ -49,10 +41,10 @@ class Survey:
         twins.check(None, config)
         self._add_hooks(of, hooks)
         if config:
-            self._note(f"model of {of}", _model_label(config.model))
+            self.note(f"model of {of}", _model_label(config.model))
             self._add_guardrails(of, [*(config.input_guardrails or ()), *(config.output_guardrails or ())])
             for option in ("handoff_input_filter", "call_model_input_filter"):
-                self._note(f"{option} of {of}", getattr(config, option))
+                self.note(f"{option} of {of}", getattr(config, option))
 
     def _add_agent(self, agent: Agent[Any]) -> None:
         if any(agent is each for each in self._agents):
@@ -61,16 +53,16 @@ class Survey:
         namesakes = sum(each.name == agent.name for each in self._agents)
         of = f"{agent.name} {namesakes + 1}" if namesakes else agent.name
         self._agents.append(agent)
-        self._note(f"model of {of}", _model_label(agent.model))
+        self.note(f"model of {of}", _model_label(agent.model))
         for option in ("instructions", "prompt", "tool_use_behavior"):
-            self._note(f"{option} of {of}", getattr(agent, option))
+            self.note(f"{option} of {of}", getattr(agent, option))
         if agent.prompt:
-            self._unprotected[f"stored prompt of {of}"] = _STORED
+            self.unprotected[f"stored prompt of {of}"] = _STORED
         self._add_hooks(of, agent.hooks)
         self._add_guardrails(of, [*agent.input_guardrails, *agent.output_guardrails])
         for server in agent.mcp_servers:
             servers.check(server)
-            self._open_ended = True
+            self.open_ended = True
         for tool in agent.tools:
             self._add_tool(tool)
         for each in agent.handoffs:
@@ -78,30 +70,30 @@ class Survey:
 
     def _add_handoff(self, given: Any, of: str) -> None:
         if isinstance(given, Agent):
-            self._note(f"handoff from {of} to {given.name}", True)
+            self.note(f"handoff from {of} to {given.name}", True)
             self._add_agent(given)
             return
         label = f"{given.tool_name} of {of}"
-        self._note(label, given.tool_description)
-        self._note(f"input_filter of {label}", given.input_filter)
+        self.note(label, given.tool_description)
+        self.note(f"input_filter of {label}", given.input_filter)
         if target := internals.target_of(given):
-            self._note(f"on_handoff of {label}", target[1])
+            self.note(f"on_handoff of {label}", target[1])
             self._add_agent(target[0])
         else:
-            self._note(f"on_invoke_handoff of {label}", given.on_invoke_handoff)
-            self._unprotected[given.tool_name], self._open_ended = _PICKED, True
+            self.note(f"on_invoke_handoff of {label}", given.on_invoke_handoff)
+            self.unprotected[given.tool_name], self.open_ended = _PICKED, True
 
     def _add_tool(self, tool: Any) -> None:
         if (spec := tools.spec_of(tool)) is None:
-            self._unprotected |= hosted.judged(tool, self._allowed)
+            self.unprotected |= hosted.judged(tool, self._allowed)
             return
         delegate = internals.delegate_of(tool)
         is_function = isinstance(tool, FunctionTool)
         code = None if delegate else internals.function_of(tool) if is_function else executors.code_of(tool)
-        if self._specs.setdefault(spec.name, spec) != spec or self._code.get(f"tool {spec.name}", code) != code:
-            raise UsageError(f"Two different tools are named {spec.name}. Terms and rules go by name, so rename one.")
-        self._note(f"tool {spec.name}", code)
-        self._note(f"needs_approval of {spec.name}", tool.needs_approval or None)
+        if self.specs.setdefault(spec.name, spec) != spec or self.code.get(f"tool {spec.name}", code) != code:
+            raise two_tools_named(spec.name)
+        self.note(f"tool {spec.name}", code)
+        self.note(f"needs_approval of {spec.name}", tool.needs_approval or None)
         if is_function:
             self._add_guardrails(spec.name, [*(tool.tool_input_guardrails or ()), *(tool.tool_output_guardrails or ())])
         if delegate:
@@ -115,16 +107,12 @@ class Survey:
 
     def _add_guardrails(self, of: str, guardrails: list[Any]) -> None:
         for number, each in enumerate(guardrails):
-            self._note(f"guardrail {number} of {of}", each.guardrail_function)
+            self.note(f"guardrail {number} of {of}", each.guardrail_function)
 
     def _add_hooks(self, of: str, hooks: Any) -> None:
         if hooks is not None:
-            self._note(f"hooks of {of}", type(hooks))
-            self._unprotected[f"hooks of {of}"] = _HOOKS
-
-    def _note(self, label: str, part: Any) -> None:
-        if part is not None:
-            (self._facts if isinstance(part, str | bool) else self._code)[label] = part
+            self.note(f"hooks of {of}", type(hooks))
+            self.unprotected[f"hooks of {of}"] = _HOOKS
 
 
 def _model_label(model: Any) -> str | None:

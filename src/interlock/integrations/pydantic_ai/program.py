@@ -16,7 +16,8 @@ from ...core.errors import UsageError
 from ...core.text import suggestion
 from ..bridge import Bridge
 from ..contexts import Followed
-from ..program import Description, Ending, Options, Protected
+from ..program import Ending, Options, Protected
+from ..surveys import Description, hosted_allowed
 from ..terms import Terms
 from . import internals, outputs, requests, twins
 from .durability import record_answers
@@ -54,8 +55,7 @@ def protect(
         raise UsageError(f"protect() takes a pydantic_ai.Agent, not {type(agent).__name__}.")
     if make_deps is not None and (deps is not None or not callable(make_deps)):
         raise UsageError("Give protect() either deps=, or make_deps= with a function that returns them.")
-    if isinstance(allow_hosted, str):
-        raise UsageError(f"allow_hosted takes a list, as in allow_hosted=[{allow_hosted!r}].")
+    hosted = hosted_allowed(allow_hosted)
     if model is not None:
         agent = copy.copy(agent)
         agent.model = model
@@ -63,13 +63,8 @@ def protect(
         raise UsageError("The agent has no model. Give protect() the one that you pass to run(), as model=.")
     twins.install()
     pydantic_ai.BANNER_ENABLED = False  # Showing it starts a check for new versions over the network.
-    return _Agent(
-        agent,
-        name or agent.name,
-        tools,
-        _Setup(deps, make_deps, _checked(delegates or {}), event_stream_handler, usage_limits, frozenset(allow_hosted)),
-        **options,
-    )
+    setup = _Setup(deps, make_deps, _checked(delegates or {}), event_stream_handler, usage_limits, hosted)
+    return _Agent(agent, name or agent.name, tools, setup, **options)
 
 
 class _Setup(NamedTuple):
@@ -123,8 +118,8 @@ class _Agent(Protected[T]):
                 self._refuse_repeats(name, inner)
                 self._nesting.add(name)
                 survey.unprotected[f"tools of {inner}"] = why_nested(name)
-        found = survey.description()
-        return found._replace(code={**found.code, **({"deps": setup.make_deps} if setup.make_deps else {})})
+        survey.note("deps", setup.make_deps)
+        return survey
 
     def _refuse_repeats(self, tool: str, inner: str) -> None:
         options = getattr(self._given.get(tool), "options", {})

@@ -16,12 +16,13 @@ from ...agents.wire_history import WireHistory
 from ...engine.context import current
 from ..bridge import Bridge
 from ..exchanges import Reply, Steer, with_steers
+from ..surveys import HOSTED, refusal_of_hosted
 from . import internals
 from .passes import Pass, this_pass
 
 Handler = Callable[[RunContext[Any], AsyncIterable[Any]], Awaitable[Any]]
 
-HOSTED = "the provider runs it inside a model call"
+INSTEAD_OF_HOSTED = "Connect the agent to it with an MCPToolset"
 _NOT_HOSTED = frozenset({"memory", "computer", "tool_search"})
 """The provider only defines these. A function tool of the agent does the work."""
 _READING = frozenset({"web_search", "web_fetch", "url_context", "x_search", "file_search", "advisor"})
@@ -34,13 +35,6 @@ def hosted_among(tools: Sequence[Any], settings: Any) -> dict[str, bool]:
     for raw in settings.get("openai_native_tools", ()) if isinstance(settings, dict) else ():
         kinds[raw["type"]] = raw["type"]
     return {name: kind not in _READING | _SELF_CONTAINED for name, kind in kinds.items() if kind not in _NOT_HOSTED}
-
-
-def refusal_of_hosted(name: str) -> str:
-    return (
-        f"The provider would run {name}, which may write, with no approval and again whenever a model call is "
-        f"retried. Connect the agent to it with an MCPToolset instead, or accept that with allow_hosted=[{name!r}]."
-    )
 
 
 async def request(operation: DurableOperation[Any, Any, Any], params: ModelRequestParams, model_name: str) -> Any:
@@ -83,7 +77,7 @@ def _label(params: ModelRequestParams) -> str:
 def _mind_hosted(here: Pass, params: ModelRequestParams) -> None:
     for name, writes in hosted_among(params.model_request_parameters.native_tools, params.model_settings).items():
         if writes and name not in here.hosted:
-            raise UserError(refusal_of_hosted(name))
+            raise UserError(refusal_of_hosted(name, INSTEAD_OF_HOSTED))
         here.bridge.unprotected(name, HOSTED)
 
 

@@ -19,7 +19,7 @@ from pydantic_ai.toolsets import DynamicToolset
 
 from ...core.errors import UsageError
 from ..exchanges import ToolSpec
-from ..program import Description
+from ..surveys import HOSTED, Description, refusal_of_hosted, two_tools_named
 from . import internals, outputs, requests
 from .toolsets import is_stock
 
@@ -29,30 +29,21 @@ ON_DELEGATES = "name a tool that only runs agents in delegates=, and their calls
 _MCP_HOOK = "it runs inside the approved call, so any other or further call that it makes of the server is unseen"
 
 
-class Survey:
+class Survey(Description):
     def __init__(self, hosted: Collection[str] = ()) -> None:
+        super().__init__()
         self.tools: dict[str, Tool[Any]] = {}
-        self.open_ended = False
-        self.unprotected: dict[str, str] = {}
         self._hosted = hosted
-        self._facts: dict[str, Any] = {}
-        self._code: dict[str, Any] = {}
-
-    def description(self) -> Description:
-        specs = [
-            ToolSpec(name, it.description or "", it.function_schema.json_schema) for name, it in self.tools.items()
-        ]
-        return Description(specs, self._facts, self._code, self.unprotected, self.open_ended)
 
     def add(self, agent: Agent[Any, Any], of: str = "") -> None:
         """`of` sets a delegate's labels apart."""
         model = agent.model
-        self._facts[f"{of}model"] = model if isinstance(model, str | None) else model.model_id
-        self._note(f"{of}instructions", internals.instructions_of(agent))
-        self._note(f"{of}validator", internals.validators_of(agent))
+        self.facts[f"{of}model"] = model if isinstance(model, str | None) else model.model_id
+        self._note_each(f"{of}instructions", internals.instructions_of(agent))
+        self._note_each(f"{of}validator", internals.validators_of(agent))
         capabilities = capabilities_of(agent)
         own = [type(each) for each in capabilities if _is_authors(type(each))]
-        self._note(f"{of}capability", own)
+        self._note_each(f"{of}capability", own)
         hooked = [*own, *(type(each) for each in capabilities if isinstance(each, _CALLING_HOOKS))]
         names = [each.__name__ for each in hooked] + ["on_event"] * internals.listens_to_events(agent)
         self.unprotected |= {f"hooks of {name}": _HOOKS for name in names}
@@ -61,8 +52,8 @@ class Survey:
             agent.root_capability.get_native_tools(), agent.model_settings
         ).items():
             if writes and name not in self._hosted:
-                raise UsageError(requests.refusal_of_hosted(name))
-            self.unprotected[name] = requests.HOSTED
+                raise UsageError(refusal_of_hosted(name, requests.INSTEAD_OF_HOSTED))
+            self.unprotected[name] = HOSTED
 
     def add_tools(self, agent: Agent[Any, Any], of: str = "") -> None:
         for number, toolset in enumerate(agent.toolsets):
@@ -87,28 +78,29 @@ class Survey:
         elif is_stock(toolset, ExternalToolset):
             self.unprotected |= {named(it.name): "the application runs it" for it in toolset.tool_defs}
         elif is_stock(toolset, FunctionToolset):
-            self._note(f"{label} instructions", internals.instructions_of(toolset))
+            self._note_each(f"{label} instructions", internals.instructions_of(toolset))
             for name, tool in toolset.tools.items():
                 self._add_tool(named(name), tool)
         else:
             self.open_ended = True
             if isinstance(toolset, DynamicToolset):
-                self._code[label] = toolset.toolset_func
+                self.code[label] = toolset.toolset_func
             elif _is_authors(type(toolset)):
-                self._code[label] = type(toolset)
+                self.code[label] = type(toolset)
             if hook := getattr(toolset, "process_tool_call", None):
-                self._code[f"{label} hook"] = hook
+                self.code[f"{label} hook"] = hook
                 self.unprotected[f"process_tool_call of {toolset.id or label}"] = _MCP_HOOK
 
     def _add_tool(self, name: str, tool: Tool[Any]) -> None:
         if self.tools.setdefault(name, tool).function != tool.function:
-            raise UsageError(f"Two different tools are named {name}. Terms and rules go by name, so rename one.")
+            raise two_tools_named(name)
+        self.specs.setdefault(name, ToolSpec(name, tool.description or "", tool.function_schema.json_schema))
         parts = {"tool": tool.function, "prepare": tool.prepare, "check": tool.args_validator}
-        self._code |= {f"{role} {name}": fn for role, fn in parts.items() if fn}
+        self.code |= {f"{role} {name}": fn for role, fn in parts.items() if fn}
 
-    def _note(self, label: str, parts: list[Any]) -> None:
+    def _note_each(self, label: str, parts: list[Any]) -> None:
         for number, part in enumerate(parts):
-            (self._facts if isinstance(part, str) else self._code)[f"{label} {number}"] = part
+            self.note(f"{label} {number}", part)
 
 
 def capabilities_of(agent: Agent[Any, Any]) -> list[Any]:
