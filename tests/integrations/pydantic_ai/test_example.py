@@ -17,7 +17,7 @@ def insert(path, text, before):
 
 @pytest.mark.parametrize("killed", [False, True])
 def test_it_refunds_once_also_if_it_is_killed_after_the_write(killed, cli, tmp_path):
-    shutil.copytree(Path(__file__).parents[2] / "examples/pydantic_ai_agent", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[3] / "examples/pydantic_ai_agent", tmp_path, dirs_exist_ok=True)
     if killed:
         insert(tmp_path / "agent.py", "__import__('os')._exit(9)\n    ", before='return f"refunded')
         insert(tmp_path / "app.py", "settle=0, ", before="reconciler=")

@@ -57,7 +57,7 @@ def across_restarts(program, *answers):
 
 
 def test_the_example_runs_from_the_command_line(cli, tmp_path):
-    shutil.copytree(Path(__file__).parents[2] / "examples/openai_agent", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[3] / "examples/openai_agent", tmp_path, dirs_exist_ok=True)
     words = ("run", "app.py:support", "Refund order A17", "--key", "ticket-42")
     [wait] = cli.json(*words, code=3)["waits"]
     with Runtime(worker=False) as runtime:
