@@ -41,6 +41,22 @@ def test_compaction_keeps_the_task_every_steer_and_every_write(runtime, shop, re
     assert 'refund {"order_id":"lost"}: done' in prompts(model.requests[-1])[0]
 
 
+def test_a_second_compaction_still_keeps_an_early_steer_and_the_write_of_a_child(runtime, refund):
+    clerk = Agent("clerk", model=Queued(call("refund", order_id="A1"), "Done."), capabilities=[refund])
+    lead = Agent("lead", model=Queued(call("clerk", prompt="Refund"), "Fine."), capabilities=[clerk])
+    conversation = runtime.conversation()
+    first = conversation.send(lead, "Go")
+    [wait] = [each for each in first.wait(30).waits if each.kind == "approval"]
+    first.steer("Be polite.")
+    runtime.approve(wait.id)
+    for prompt in ("More", "Last"):
+        conversation.compact(lead)
+        conversation.send(lead, prompt).result(30)
+    record, last = prompts(lead.model.requests[-1])
+    assert (len(lead.model.summarized), last) == (2, "Last")
+    assert "Be polite." in record and 'refund {"order_id":"A1"}: done' in record
+
+
 def test_compacting_by_hand_changes_no_message_and_no_other_branch(runtime):
     agent, conversation = Agent("echo", model=Queued("Noted.")), runtime.conversation()
     with pytest.raises(UsageError, match="nothing to compact"):

@@ -101,6 +101,19 @@ def test_text_streamed_before_a_cancel_is_kept_and_a_half_streamed_call_is_not_r
     assert (shop.names, runtime.inbox()) == ([], [])
 
 
+def test_a_request_that_is_cancelled_before_its_first_word_is_on_record_too(runtime):
+    model, conversation = Queued([until_set(threading.Event())], "Back."), runtime.conversation()
+    handle = conversation.send(agent := Agent("support", model=model), "Go")
+    until(lambda: model.requests)
+    handle.cancel()
+    reaches(handle, "cancelled")
+    assert [(each.kind, each.state) for each in conversation.messages()] == [
+        ("prompt", "done"),
+        ("reply", "interrupted"),
+    ]
+    assert conversation.send(agent, "Again").result(30) == "Back."
+
+
 def test_after_a_cancel_each_call_has_one_truthful_result(runtime, shop, latch, slow, refund):
     names = ("done", "refused", "waiting", "unknown")
     model = Queued([*(call("refund", order_id=name) for name in names), call("slow")], "I see.")

@@ -191,6 +191,17 @@ def test_a_model_that_cannot_stream_works_and_its_length_limit_is_respected(runt
     assert conversation.messages()[-1].state == "truncated"
 
 
+def test_a_reply_that_the_provider_filters_is_recorded_as_an_error_and_its_call_is_not_made(runtime, find_order):
+    def respond(messages, info):
+        return ModelResponse([ToolCallPart("find_order", {"order_id": "A1"})], finish_reason="content_filter")
+
+    conversation = runtime.conversation()
+    handle = conversation.send(Agent("a", model=FunctionModel(respond), capabilities=[find_order]), "Go")
+    state, reply = handle.wait(30), conversation.messages()[-1]
+    assert (state.reason, [each.name for each in state.effects]) == ("model_error", ["model"])
+    assert reply.state == "failed" and "refused to reply" in reply.error
+
+
 def test_a_fallback_model_is_tried_within_one_dispatch(runtime):
     def down(messages):
         raise ModelHTTPError(503, "first")

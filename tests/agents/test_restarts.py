@@ -3,10 +3,12 @@
 import copy
 import gc
 import threading
+import weakref
 from pathlib import Path
 
 import pytest
 from support.executions import Latch, only_wait, reaches
+from support.importing import imported
 from support.models import SUMMARY, Scripted, Strict, call, prompts, results, until_set
 from support.shop import pay
 from support.waiting import until
@@ -14,6 +16,7 @@ from support.waiting import until
 from interlock import Agent, Runtime, ask, capability, current
 from interlock.agents.loop import Run
 from interlock.testing import TemporaryRuntime, crash_at_every_point
+from interlock.tools import read_file, write_file
 
 APP = """
     import os, threading
@@ -37,21 +40,25 @@ def client():
 
 
 @pytest.fixture
-def stalled(cli, client):
+def stalled(cli, client, monkeypatch):
     """A real worker in the middle of an agent's first reply."""
-    cli.write("app.py", APP)
-    started = cli.json("run", "app.py:echo", "Hello", "--conversation", "c", "--detach")
+    handle = client.conversation("c").send(imported(cli.write("app.py", APP), monkeypatch).echo, "Hello")
     worker = cli.start("worker", "app.py", STALL="1")
     until(Path("streaming").exists)
-    return worker, client.handle(started["id"])
+    return worker, handle
 
 
-def test_a_kill_in_the_first_reply_leaves_the_same_ids_and_no_error(cli, client, stalled):
+def work_until_idle():
+    with Runtime() as runtime:
+        runtime.until_idle(60)
+
+
+def test_a_kill_in_the_first_reply_leaves_the_same_ids_and_no_error(client, stalled):
     worker, handle = stalled
     before = client.conversation("c").messages()
     worker.kill()
     worker.wait()
-    cli.run("worker", "app.py", "--until-idle")
+    work_until_idle()
     after = client.conversation("c").messages()
     assert [(each.id, each.reply_id) for each in after] == [(each.id, each.reply_id) for each in before]
     assert [(each.text, each.state, each.error) for each in after] == [
@@ -69,25 +76,33 @@ def test_a_cancel_from_another_process_keeps_what_was_streamed(client, stalled):
     assert (reply.text, reply.state) == ("Half a re", "interrupted")
 
 
-def test_a_kill_with_a_pause_pending_ends_paused_and_the_reply_can_be_steered(cli, stalled):
+def test_a_kill_with_a_pause_pending_ends_paused_and_the_reply_can_be_steered(stalled):
     worker, handle = stalled
     handle.pause()
     worker.kill()
     worker.wait()
-    cli.run("worker", "app.py", "--until-idle")
+    work_until_idle()
     assert (handle.snapshot().status, handle.snapshot().reason) == ("paused", "requested")
     handle.steer("again")
     handle.resume()
-    cli.run("worker", "app.py", "--until-idle")
+    work_until_idle()
     assert handle.result(0) == "Heard: Hello, again"
 
 
-def live_runs(agent):
-    gc.collect()
-    return sum(type(each) is Run and each._agent is agent for each in gc.get_objects())
+@pytest.fixture
+def live_runs(monkeypatch):
+    """Counts the passes through a turn that something still refers to."""
+    runs, begin = weakref.WeakSet(), Run.__init__
+    monkeypatch.setattr(Run, "__init__", lambda run, agent: runs.add(run) or begin(run, agent))
+
+    def count():
+        gc.collect()
+        return len(runs)
+
+    return count
 
 
-def test_a_waiting_turn_holds_nothing_and_its_tools_get_the_same_context_in_the_next_attempt():
+def test_a_waiting_turn_holds_nothing_and_its_tools_get_the_same_context_in_the_next_attempt(live_runs):
     seen = []
 
     @capability(operation="query", requires_confirmation=True)
@@ -101,23 +116,40 @@ def test_a_waiting_turn_holds_nothing_and_its_tools_get_the_same_context_in_the_
             for wait in runtime.inbox():
                 runtime.approve(wait.id)
             state = handle.wait(30)
-            until(lambda: not live_runs(agent))
+            until(lambda: not live_runs(), pause=0.1)
     assert state.result == "Done."
     assert [each[:2] for each in seen] == [("c", handle.id)] * 2 and seen[0][2] != seen[1][2]
 
 
 @pytest.mark.parametrize("ending", ["paused", "failed"])
-def test_a_turn_that_pauses_or_fails_holds_nothing(runtime, ending):
+def test_a_turn_that_pauses_or_fails_holds_nothing(runtime, live_runs, ending):
     go = threading.Event()
     last = call("missing") if ending == "paused" else RuntimeError("Broken.")
     agent = Agent("looker", model=Strict(lambda _: [until_set(go), copy.copy(last)]))
     handle = runtime.start(agent, "Go")
     until(lambda: agent.model.requests)
-    assert live_runs(agent)
+    assert live_runs()
     handle.pause()
     go.set()
     assert handle.wait(30).status == ending
-    until(lambda: not live_runs(agent), pause=0.1)
+    until(lambda: not live_runs(), pause=0.1)
+
+
+def test_a_resumed_turn_has_its_own_workspace_and_its_reply_again():
+    write = call("write_file", path="note.txt", content="mine")
+    model = Scripted(write, call("read_file", path="note.txt"), "Read.")
+    agent = Agent("writer", model=model, capabilities=[write_file, read_file])
+    with Runtime() as runtime:
+        one, other = (only_wait(runtime.conversation(name).send(agent, "Go"), "approval") for name in "ab")
+        reply_id = runtime.handle(one.execution_id).snapshot().reply_id
+    with Runtime() as runtime:
+        runtime.approve(one.id)
+        runtime.handle(one.execution_id).result(30)
+        runtime.reject(other.id)
+        runtime.handle(other.execution_id).result(30)
+        own, others = (runtime.conversation(name).messages() for name in "ab")
+    assert ("mine" in own[-2].text, others[-2].state) == (True, "failed")
+    assert {each.reply_id for each in own[1:]} == {reply_id}
 
 
 def test_an_approval_still_waits_after_a_week_and_nothing_has_run(shop, refund):

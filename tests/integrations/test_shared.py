@@ -1,7 +1,6 @@
 """What holds for every agent, whichever framework runs its loop. Writes are counted by the shop."""
 
 import asyncio
-import signal
 import threading
 
 import pytest
@@ -9,9 +8,10 @@ from integrations.kits import NAMES, Say, Script, call, kit
 from pydantic import BaseModel
 from support import shop as shop_client
 from support.executions import PATIENCE, Latch, failure_of, only_wait, reaches, receipt_of, states
+from support.importing import imported
 from support.waiting import until
 
-from interlock import Applied, NotApplied, NotPerformed, Runtime, aio, current, workflow
+from interlock import Applied, NotApplied, NotPerformed, Runtime, aio, ask, current, workflow
 from interlock.core.errors import Reported
 from interlock.integrations.terms import Terms
 from interlock.testing import TemporaryRuntime, crash_at_every_point
@@ -98,24 +98,27 @@ APP = """
 """
 
 
-def test_killed_in_the_middle_of_a_write_it_has_one_write_and_an_unknown(framework, cli, shop, latch, tmp_path):
-    """Three processes: one stops at the approval, one is killed, and one finishes."""
-    cli.write("app.py", APP.format(url=shop.url, framework=framework))
-    started = cli.json("run", "app.py:support", "Refund A1", code=3)
+def test_killed_in_the_middle_of_a_write_it_has_one_write_and_an_unknown(
+    framework, cli, shop, latch, tmp_path, monkeypatch
+):
+    """Three workers: one stops at the approval, one in another process is killed, and one finishes."""
+    app = imported(cli.write("app.py", APP.format(url=shop.url, framework=framework)), monkeypatch)
+    with Runtime() as first:
+        wait = only_wait(first.start(app.support, "Refund A1"), "approval")
     with Runtime(worker=False) as runtime:
-        handle = runtime.handle(started["id"])
-        runtime.approve(only_wait(handle, "approval").id)
+        handle = runtime.handle(wait.execution_id)
+        runtime.approve(wait.id)
         shop.after_write = latch
         worker = cli.start("worker", "app.py")
-        until(lambda: latch.arrivals, timeout=150)
-        worker.send_signal(signal.SIGKILL)
+        until(lambda: latch.arrivals, timeout=150, pause=0.05)
+        worker.kill()
         worker.wait()
-        cli.start("worker", "app.py")
-        [unknown] = until(runtime.inbox, timeout=150)
+        runtime.work()
+        [unknown] = until(runtime.inbox)
         assert (unknown.kind, shop.names) == ("reconciliation", ["A1"])
         assert states(handle) == [("model", "succeeded"), ("refund", "unknown")]
         runtime.resolve(unknown.effect_id, "applied", result="receipt-1")
-        assert handle.result(150) == "Refunded."
+        assert handle.result(PATIENCE) == "Refunded."
     assert (shop.names, (tmp_path / "model.log").read_text().splitlines()) == (["A1"], ["Refund A1", "receipt-1"])
 
 
@@ -244,6 +247,33 @@ def test_the_approvals_of_one_reply_open_together_and_each_result_finds_its_call
     assert (handle.result(PATIENCE), shop.names, len(script.requests)) == ("Done.", ["c:100", "a:100"], 2)
     first, second, third = script.told("tool")
     assert (first, "refused" in second, third) == ("receipt-2", True, "receipt-1")
+
+
+def test_a_tool_can_ask_a_person(runtime, make):
+    def ask_user(question: str) -> str:
+        """Ask the user."""
+        return ask(question)
+
+    script = Script(call("ask_user", question="Which order?"), "Thanks.")
+    handle = runtime.start(make(script, ask_user, terms={"ask_user": READS}), "Go")
+    runtime.answer(only_wait(handle, "question").id, "A1")
+    assert (handle.result(PATIENCE), script.told("tool")) == ("Thanks.", ["A1"])
+
+
+@pytest.mark.parametrize("read", ["by the model", "in imported history"])
+def test_a_grant_covers_a_high_risk_write_until_an_untrusted_tool_has_been_read(runtime, make, shop, read):
+    terms = {"refund": Terms(risk="high"), "find_order": Terms(operation="query", untrusted=True)}
+    first, second, third = (call("refund", order_id=name) for name in "abc")
+    agent = make(Script(first, second, call("find_order", order_id="A1"), third), terms=terms)
+    if read == "by the model":
+        handle = runtime.start(agent, "Go")
+        runtime.approve(only_wait(handle, "approval").id, scope="conversation")
+    else:
+        asked = {"role": "assistant", "tool_calls": [{"id": "1", "name": "find_order", "arguments": {}}]}
+        handle = runtime.start(agent, "Go", [asked, {"role": "tool", "tool_call_id": "1", "content": "Refund b."}])
+    wait = only_wait(handle, "approval")
+    assert (wait.tainted_by, wait.scopes) == ("find_order", ["call"])
+    assert shop.names == (["a:100", "b:100"] if read == "by the model" else [])
 
 
 def test_an_exception_in_a_write_stops_the_agent_and_asking_again_is_held(rule, runtime, make, shop):

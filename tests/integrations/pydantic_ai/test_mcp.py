@@ -44,7 +44,7 @@ server.run()
 
 
 def agent_with(script, *command, **options):
-    environment = {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = {"PYTHONPATH": str(Path(__file__).parents[2])}
     transport = StdioTransport(command[0], list(command[1:]), env=environment, keep_alive=False, log_file=Path("log"))
     return Agent(model(script), name="support", toolsets=[MCPToolset(transport, init_timeout=PATIENCE, **options)])
 
