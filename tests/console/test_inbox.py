@@ -100,7 +100,12 @@ def test_every_card_keeps_text_inert_and_fits_a_phone_in_both_themes_and_languag
     check(chinese)
     page = browser.open("/inbox", size=PHONE)
     shown = card(page, wire)
-    for fact in (str(2**63 + 1), memo.replace("\u202e", "U+202E"), "Secret handle BANK_LOGIN", "output from read_mail"):
+    for fact in (
+        str(2**63 + 1),
+        memo.replace("\u202e", "U+202E"),
+        "Secret handle BANK_LOGIN",
+        "content from read_mail",
+    ):
         expect(shown).to_contain_text(fact)
     check(page)
     button(shown, "Edit arguments").click()

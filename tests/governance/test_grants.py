@@ -234,7 +234,7 @@ def test_planted_instructions_get_no_high_risk_write_past_a_person(runtime, refu
     if untrusted:
         [wait] = runtime.inbox()
         assert (wait.tainted, wait.scopes) == (True, ["call"])
-        assert "untrusted output from read_mail" in wait.notes[-1]
+        assert "untrusted content from read_mail" in wait.notes[-1]
         assert refusal(runtime.approve, wait.id, scope=scope).code == "no_grant"
         runtime.approve(wait.id)
         runtime.handle(wait.root_id).result(PATIENCE)

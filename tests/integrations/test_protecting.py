@@ -51,6 +51,8 @@ def test_a_mistake_in_the_terms_is_refused_at_once(make, terms, options, message
 def test_a_misspelt_option_of_terms_is_refused():
     with pytest.raises(UsageError, match="Did you mean 'reconciler'"):
         Terms(reconcile=print)
+    with pytest.raises(UsageError, match="no option 'secret'"):
+        Terms(secret=["password"])
 
 
 def test_steers_stay_in_their_order_and_place():
@@ -87,6 +89,16 @@ def test_it_shares_a_conversation_with_our_own_agent(runtime, make):
     support, own = make(script), Agent("own", model=Scripted("", "Second."))
     replies = [conversation.send(agent, "Go").result(PATIENCE) for agent in (support, own, support)]
     assert (replies, script.told("assistant")) == (["First.", "Second.", "Third."], ["First.", "Second."])
+
+
+@each_adapter
+def test_of_the_files_that_our_own_agent_was_sent_it_gets_the_text_and_hears_of_the_rest(runtime, make):
+    script, conversation = Script("Seen."), runtime.conversation()
+    files = [File("late.csv", b"A17,late"), File("invoice.pdf", b"%PDF-1.7")]
+    conversation.send(Agent("own", model=Scripted("Noted.")), attachments=files)
+    assert conversation.send(make(script), "Which are late?").result(PATIENCE) == "Seen."
+    earlier, _ = script.told("user")
+    assert "A17,late" in earlier and "You are not given 'invoice.pdf'" in earlier
 
 
 @each_adapter

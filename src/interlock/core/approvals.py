@@ -70,14 +70,14 @@ class Grant(Record, frozen=True):
 
 
 class Taint(Record, frozen=True):
-    """The first call that brought untrusted output into a conversation."""
+    """What first brought untrusted output into a conversation."""
 
     table = "taints"
     key = ("conversation_id",)
 
     conversation_id: str
     effect_id: str | None
-    """None for a result in imported history."""
+    """None if it was no call, as with attachments or imported history."""
     name: str
     at: float
 
@@ -95,7 +95,7 @@ def why_no_grant(reason: str | None, contract: Contract, taint: Taint | None) ->
     if reason in _EVERY_TIME:
         return _EVERY_TIME[reason]
     if taint and contract.risk == "high" and contract.operation == "mutation":
-        return f"it is a high-risk write, and the conversation holds untrusted output from {taint.name}"
+        return f"it is a high-risk write, and the conversation holds untrusted content from {taint.name}"
     return None
 
 

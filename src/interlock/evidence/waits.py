@@ -200,7 +200,7 @@ def _about_effect(reader: Reader, wait: Wait, conversation_id: str) -> dict[str,
     if asked.barred:
         notes.append(f"The rule {asked.rules[0]!r} wants someone other than {' or '.join(asked.barred)} to approve.")
     if taint := reader.lookup(Taint, conversation_id):
-        notes.append(f"The conversation holds untrusted output from {taint.name}, which may have led to this call.")
+        notes.append(f"The conversation holds untrusted content from {taint.name}, which may have led to this call.")
     fields |= {
         "notes": notes,
         "remarks": list(asked.notes),

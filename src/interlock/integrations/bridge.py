@@ -15,21 +15,21 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
-from ..agents import context, guards, imported
-from ..agents.errors import IterationLimit
+from ..agents import attached, context, guards, imported
 from ..agents.messages import Message, ToolCall
 from ..agents.results import NOTES, from_approvers, result_of, without_notes
-from ..agents.tools import marker, wire_name
+from ..agents.tools import MAX_SHOWN_ARGUMENTS, marker, wire_name
 from ..agents.transcript import Turn, records_before
 from ..core.contracts import Contract
 from ..core.errors import Incompatible, InterlockError, InvalidArguments, UsageError
+from ..core.failures import is_recorded
 from ..core.records import EffectKind, Execution
 from ..core.schemas import SchemaSignature
 from ..core.text import storable
 from ..core.values import canonical, dump
 from ..engine.asking import reading_steers
 from ..engine.authorization import taint_by_history
-from ..engine.context import Scope, place, program_scope
+from ..engine.context import Scope, off_the_loop, place, program_scope
 from ..engine.flights import Flight
 from ..engine.operations import Operation
 from ..engine.scheduler import Logic
@@ -46,7 +46,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Body = Callable[[dict[str, Any]], Awaitable[Any]]
 
-_MAX_SHOWN_ARGUMENTS = 10_000
 _RETOLD = "retold"
 _ANY_ARGUMENTS = SchemaSignature("call", {})
 
@@ -60,15 +59,12 @@ def running_bridge() -> "Bridge | None":
 
 def blocking(call: Coroutine[Any, Any, T]) -> T:
     """Makes a call of the bridge from `def` code, which blocks its thread until the outcome."""
-    loop = asyncio._get_running_loop()
-    asyncio._set_running_loop(None)
     try:
-        call.send(None)
+        with off_the_loop():
+            call.send(None)
     except StopIteration as finished:
         result: T = finished.value
         return result
-    finally:
-        asyncio._set_running_loop(loop)
     call.close()
     raise UsageError("A `def` cannot wait for a tool call that is still under way. Make that code `async def`.")
 
@@ -107,10 +103,15 @@ class Bridge:
     def earlier(self) -> list[Message]:
         """What a model is shown of the conversation before this turn's prompt. Each call has its result after it."""
         execution = self._turn.execution
-        found = self._attempt.read(lambda reader: records_before(reader, execution))
-        found += [each for each in self._read(Turn.opening) if each.imported]
-        found = self._attempt.read(lambda reader: _as_retold(reader, found))
-        return [each for each in context.shown(guards.judged(found)) if each.text or each.tool_calls or each.call]
+
+        def read(reader: Reader) -> list[Message]:
+            handed_in = [each for each in self._turn.using(reader).opening() if each.imported]
+            found = _as_retold(reader, records_before(reader, execution) + handed_in)
+            return attached.spelt_out(reader, execution.conversation_id, found)
+
+        shown = context.shown(guards.judged(self._attempt.read(read)))
+        in_words = attached.to_send(shown, execution.id, takes=lambda _: False, room=0)
+        return [each for each in in_words if each.text or each.tool_calls or each.call]
 
     def native(self, message: Message) -> Any:
         """An earlier reply in the framework's own form, or None if it has none."""
@@ -118,7 +119,7 @@ class Bridge:
 
     def mistrust(self, history: list[dict[str, Any]]) -> None:
         """The result of an untrusted tool taints the conversation, also if it was handed in."""
-        for call in (call for each in imported.exchanges(history) for call in each.calls if call.id in each.results):
+        for call in imported.answered_calls(history):
             if call.name in self.program.terms and self.program.terms[call.name].contract.untrusted:
                 taint_by_history(self._attempt, call.name)
                 break
@@ -180,11 +181,8 @@ class Bridge:
         return reply
 
     def _next_round(self) -> int:
-        if self._rounds >= (limit := self.program.max_iterations):
-            raise IterationLimit(
-                f"The agent {self.program.name} made {limit} model calls and had not finished. What it said and did "
-                "is kept. Send another message to go on, or raise max_iterations."
-            )
+        if self._rounds >= self.program.max_iterations:
+            raise self.program.out_of_iterations()
         self._rounds += 1
         return self._rounds - 1
 
@@ -254,7 +252,7 @@ class Bridge:
             logic = operation.logic(self._at(round, name), arguments_of(spec, call.arguments), "agent")
         except UsageError as objection:
             shown = call.arguments if isinstance(call.arguments, dict) else {}
-            shown = shown if 0 < len(_key(call)) <= _MAX_SHOWN_ARGUMENTS else {}
+            shown = shown if 0 < len(_key(call)) <= MAX_SHOWN_ARGUMENTS else {}
             logic = operation.logic(self._at(round, name), shown, "agent", invalid=objection)
         return self._outcome(logic, round, name)
 
@@ -264,7 +262,7 @@ class Bridge:
         try:
             value = await self._await(logic)
         except Exception as raised:
-            if "_interlock_checkpoint" not in vars(raised):  # It is not the call's recorded outcome.
+            if not is_recorded(raised):
                 raise
             error = raised
         effect = self._read(Turn.effect, round, slot)

@@ -19,7 +19,7 @@ export const useApprovalText = defineText({
     earlierCall: "Earlier call",
     tainted: "Untrusted input.",
     taintedWhy: (name: string) =>
-      `This conversation holds output from ${name}, which others can write. It may have led to this call.`,
+      `This conversation holds content from ${name}, which others can write. It may have led to this call.`,
     edit: "Edit arguments",
     arguments: "Arguments",
     keepAll: (names: string) => `An edit changes arguments and removes none. Missing: ${names}.`,
@@ -51,7 +51,7 @@ export const useApprovalText = defineText({
     duplicateWhy: "完全相同的调用可能已经发生，批准后可能会执行两次。",
     earlierCall: "之前的调用",
     tainted: "含不可信输入。",
-    taintedWhy: (name) => `本对话含有 ${name} 的输出，其内容可由他人编写，可能诱发了这次调用。`,
+    taintedWhy: (name) => `本对话含有来自 ${name} 的内容，这些内容可由他人编写，可能诱发了这次调用。`,
     edit: "修改参数",
     arguments: "参数",
     keepAll: (names) => `只能修改参数，不能删除。缺少：${names}。`,

@@ -7,6 +7,7 @@ subgraph or a node of the author's would escape it. Outside a protected graph, e
 import asyncio
 import contextvars
 import functools
+import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
 from typing import Any
@@ -64,7 +65,7 @@ def _hook(original: Method, replacement: Method) -> Method:
     async def async_hook(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         return await hook(self, *args, **kwargs)
 
-    return functools.wraps(original)(async_hook if asyncio.iscoroutinefunction(original) else hook)
+    return functools.wraps(original)(async_hook if inspect.iscoroutinefunction(original) else hook)
 
 
 def _in_thread(original: Method) -> Method:
