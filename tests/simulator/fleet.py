@@ -104,7 +104,7 @@ class Fleet:
     def check(self):
         """No fault here is a reason for a worker to give up."""
         for process in self.alive():
-            worker = self.runtimes[process].worker
+            worker = self.runtimes[process]._parts.worker
             if worker and worker.error and process not in self._leaving:
                 self._simulation.violation("crash", f"{process.name} gave up: {worker.error}")
                 self.kill(process)
