@@ -178,10 +178,8 @@ def _obstacle(
     twins = []
     if contract.operation == "mutation" and effect.state != "unknown":
         # A deploy that renames a step or adds a parameter must not make a repeat look new.
-        for fingerprint in dict.fromkeys(
-            [effect.fingerprint, call.fingerprint, *attempt.code.former_fingerprints(call)]
-        ):
-            twins += _twins(change, effect, fingerprint)
+        former = attempt.code.former_fingerprints(call)
+        twins = _twins(change, effect, [effect.fingerprint, call.fingerprint, *former])
     if (twins or decision.verdict != "allow") and (
         held := authorization.seek_consent(change, call, effect, decision, twins, grounds)
     ):
@@ -191,11 +189,11 @@ def _obstacle(
     return call.operation.hold(change, call, effect) if call.operation.hold else None
 
 
-def _twins(change: Change, effect: Effect, fingerprint: str) -> list[Effect]:
+def _twins(change: Change, effect: Effect, fingerprints: list[str]) -> list[Effect]:
     """Identical writes that make this one a likely duplicate, and that no person has been shown."""
     tx, execution = change.tx, change.execution
     where = {
-        "fingerprint": fingerprint,
+        "fingerprints": dump(fingerprints).decode(),
         "effect": effect.id,
         "conversation": execution.conversation_id,
         "run": execution.run_id,

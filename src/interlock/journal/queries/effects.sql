@@ -22,14 +22,18 @@ where inheritances.execution_id = :execution order by turn
 -- name: effects_holding_repeats
 select effects.* from effects indexed by effects_holding_repeats
 join executions on executions.id = effects.execution_id
-where fingerprint = :fingerprint and effects.id != :effect
+where fingerprint in (select value from json_each(:fingerprints)) and effects.id != :effect
     and operation = 'mutation' and (state = 'unknown' or effects.reason = 'reported' or unheard)
     and (state != 'failed' or effects.reason = 'reported')
     and (conversation_id = :conversation or run_id = :run) and {not_released}
 
+-- Each write asks this. In this form both stores probe the index once for each fingerprint, whatever their statistics.
 -- name: effects_may_have_twins
-select 1 from effects indexed by effects_holding_repeats
-where fingerprint = :fingerprint and operation = 'mutation' and (state = 'unknown' or reason = 'reported' or unheard)
+select 1 from json_each(:fingerprints) where (
+    select 1 from effects indexed by effects_holding_repeats
+    where fingerprint = value and operation = 'mutation' and (state = 'unknown' or reason = 'reported' or unheard)
+    limit 1
+) = 1
 union all
 select 1 from executions where run_id = :run and origin_id is not null
 limit 1
@@ -38,7 +42,7 @@ limit 1
 -- name: effects_of_other_lines
 select effects.* from executions join effects on effects.execution_id = executions.id
 where conversation_id = :conversation and run_id = :run and executions.id not in (select value from json_each(:line))
-    and fingerprint = :fingerprint and operation = 'mutation'
+    and fingerprint in (select value from json_each(:fingerprints)) and operation = 'mutation'
     and (state in ('dispatched', 'succeeded', 'unknown') or effects.reason = 'reported')
     and not exists (
         select 1 from inheritances where subject_id = effects.id
