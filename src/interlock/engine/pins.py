@@ -26,6 +26,7 @@ class Pins(dict[str, Program[..., Any]]):
         if not self or now < self._prune_at:
             return
         self._prune_at = now + _PRUNE_SECONDS
+        self._missed_at = {key: at for key, at in self._missed_at.items() if key in self}
         waiting = self._to_check or list(self)
         batch, self._to_check = waiting[:_PRUNE_BATCH], waiting[_PRUNE_BATCH:]
         for key, execution in journal.read(lambda db: [(each, db.lookup(Execution, each)) for each in batch]):

@@ -40,23 +40,23 @@ def origin_of(program: Program[..., Any]) -> Origin:
     return NOWHERE
 
 
-def origin_of_part(label: str, definition: Definition, namespace: Namespace, origin: Origin) -> Origin:
-    """Where a function's default or captured variable may be stated. Names in a function may be local ones."""
+def origins_of_part(
+    label: str, definition: Definition, namespace: Namespace, origin: Origin
+) -> tuple[Origin, Origin | None]:
+    """Where a function's default or captured variable may be stated, and the expression that gives it.
+
+    Names in a function may be local ones. A factory's parameter has no expression.
+    """
     default = definition.defaults.get(label.removeprefix("default ")) if label.startswith("default ") else None
+    stated = default or (definition.captured.get(label) or Binding()).value
+    statement = Origin(namespace, [stated]) if stated else None
     if default and not definition.enclosing:
-        return Origin(namespace, [default])
-    stated = default or (definition.captured.get(label) or Binding()).value
+        return Origin(namespace, [default]), statement
     if stated and _is_literal(stated):
-        return Origin({}, [stated])
+        return Origin({}, [stated]), statement
     defaults = [sources.defaults_of(outer).get(label) for outer in definition.enclosing if origin.expressions]
-    return Origin(origin.namespace, [*origin.expressions, *(each for each in defaults if each and _is_literal(each))])
-
-
-def statement_of_part(label: str, definition: Definition, namespace: Namespace) -> Origin | None:
-    """The expression that gives a default or a captured variable, unless it is a factory's parameter."""
-    default = definition.defaults.get(label.removeprefix("default ")) if label.startswith("default ") else None
-    stated = default or (definition.captured.get(label) or Binding()).value
-    return Origin(namespace, [stated]) if stated else None
+    literals = [each for each in defaults if each and _is_literal(each)]
+    return Origin(origin.namespace, [*origin.expressions, *literals]), statement
 
 
 def _is_literal(expression: ast.expr) -> bool:

@@ -170,8 +170,7 @@ class Rebuilder:
         return found
 
     def _module(self, key: str, node: Node) -> Any:
-        if not (namespace := self._namespace(key.removesuffix(":"))):
-            namespace = self._namespace(key.removesuffix(":"), needed=True)
+        namespace = self._namespace(key.removesuffix(":"), needed=True)
         module = sys.modules.get(namespace.get("__name__", ""))
         if module is None:
             raise Missing(f"the module {title(key)} is gone")

@@ -134,8 +134,6 @@ class Source:
         self.mutated: set[str] = set()
         self.state: set[str] = set()
         """Those of the mutated names that a function mutates, and not only the top level."""
-        loops = [each for each in _top_level(self.tree) if isinstance(each, ast.For | ast.While)]
-        self._looped = bindings_of(loops).keys()
         self._functions: dict[int, list[tuple[FunctionNode, list[FunctionNode]]]] = {}
         self._classes: dict[str, list[ast.ClassDef]] = {}
         self._codes: dict[str, list[CodeType]] = {}
@@ -143,11 +141,14 @@ class Source:
         self._index()
         for each in nested_codes(code):
             self._codes.setdefault(each.co_qualname, []).append(each)
-
-    def is_settled(self, name: str) -> bool:
-        """The module gives this name its one value, and does not merely import it."""
-        made = any(each.value or each.definition for each in self.bindings.get(name, ()))
-        return made and len(self.bindings[name]) == 1 and name not in self._looped and name not in self.rebound
+        loops = [each for each in _top_level(self.tree) if isinstance(each, ast.For | ast.While)]
+        unsettled = self.rebound.union(bindings_of(loops))
+        self.settled = {
+            name
+            for name, (first, *others) in self.bindings.items()
+            if (first.value or first.definition) and not others and name not in unsettled
+        }
+        """The names that the module gives their one value, and does not merely import."""
 
     def _index(self) -> None:
         todo: list[tuple[ast.AST, str, list[FunctionNode]]] = [(self.tree, "", [])]

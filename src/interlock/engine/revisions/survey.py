@@ -4,6 +4,7 @@ import __future__
 
 import ast
 import functools
+import operator
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -59,7 +60,7 @@ class Capture:
 
 def capture(program: Program[..., Any]) -> Capture:
     known = program.capture
-    if known is None or not all(watch() for watch in known.watches):
+    if known is None or not all(map(operator.call, known.watches)):
         survey = Survey(program.module)
         root = survey.add_program(program, f"@{escape(program.name)}")
         used = {name for node in survey.nodes.values() for name in node.uses}
@@ -81,6 +82,7 @@ class Survey:
         self._home = home
         self._keys: dict[int, str] = {}
         self._labels: dict[int, str] = {}
+        self._watched: set[tuple[int, str]] = set()
         self._todo: deque[tuple[str, Callable[[], Node]]] = deque()
 
     def add_program(self, program: Program[..., Any], key: str) -> str:
@@ -123,7 +125,8 @@ class Survey:
         key = f"{self._label(namespace)}:{name}"
         if source and name in source.rebound:
             return self._claim(key, value, lambda: Node("value"))
-        if is_code(value) or constants.is_fixed(value):
+        if (id(namespace), name) not in self._watched and (is_code(value) or constants.is_fixed(value)):
+            self._watched.add((id(namespace), name))
             self._watch_name(namespace, name, key)
         bindings = source.bindings.get(name, []) if source else []
         stars = source.bindings.get("*", []) if source and not bindings else []
@@ -340,7 +343,8 @@ class Survey:
         parts = self._parts(program, key, origins.origin_of(program), [*program.parts(), *local])
         cls = type(program)
         identity = {"_name": program.name, "_type": f"{cls.__module__}:{cls.__qualname__}", "_module": program.module}
-        return Node("program", module, "", names, parts, load(dump(facts)) | identity)
+        note = "" if program.retained else "is run by another framework, so only its latest form can be used"
+        return Node("program", module, "", names, parts, load(dump(facts)) | identity, note=note)
 
     def _operation(self, operation: Operation[..., Any], key: str, origin: Origin) -> Node:
         self._watch_parts(operation)
@@ -386,8 +390,7 @@ class Survey:
             if label not in held or (label in cells_of(fn) and definition.captured.get(label) is None):
                 parts[label] = self._claim(place, ABSENT, lambda: Node("value"))
             else:
-                source = origins.origin_of_part(label, definition, namespace, origin)
-                statement = origins.statement_of_part(label, definition, namespace)
+                source, statement = origins.origins_of_part(label, definition, namespace, origin)
                 parts[label] = self._held(held[label], place, source, statement)
                 names |= self._members(label, held[label], definition.chains)
         imported, uses, note = self._imports(definition.text, namespace, definition.chains)

@@ -67,10 +67,11 @@ def choose(
     kept = [(where, each) for where, each in _places() if each in held] if place else []
     in_place = [each for where, each in kept if signer.digest(where) == place]
     found = [each for each in fitting if each in in_place] or fitting or in_place or programs
+    ids = {each: capture(each).id for each in found}
     if fitting:
-        found = [each for each in found if capture(each).id == revision_id] or found
+        found = [each for each in found if ids[each] == revision_id] or found
     program = found[-1]
-    if any(held[each] != held[program] or capture(each).id != capture(program).id for each in found):
+    if any(held[each] != held[program] or ids[each] != ids[program] for each in found):
         which = "none holds the values that it started with" if not fitting else "nothing tells which it started with"
         raise Incompatible(
             "missing_code",
@@ -79,7 +80,7 @@ def choose(
         )
     if not fitting:
         doubt = f"holds other values than the one that it started with (among: {', '.join(held[program].labels)})"
-    elif place and program not in in_place and (held[program].objects or capture(program).id != revision_id):
+    elif place and program not in in_place and (held[program].objects or ids[program] != revision_id):
         doubt = "is kept under another name than the one that it started with, so it may be another"
     else:
         return program, None
@@ -142,7 +143,7 @@ def _places() -> Iterator[tuple[str, Program[..., Any]]]:
     for namespace in (*project.own_modules(), *([] if project.file_of(script) else [script])):
         source, file = sources.source_of(namespace), project.file_of(namespace)
         for name, value in tuple(namespace.items()):
-            if source and not source.is_settled(name):
+            if source and name not in source.settled:
                 continue
             inside = value if type(value) is dict else attributes(value)
             entries = tuple(inside.items()) if len(inside) <= _MAX_TABLE and name[0] != "_" else ()
