@@ -6,6 +6,7 @@ module, `@app:payroll` is a program, and `app:pay/fn` is a part of one of these.
 
 import difflib
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
@@ -20,6 +21,13 @@ Guarded = Literal["class", "opaque", "computed"]
 """Today's, once a person has accepted any change."""
 ByName = Literal["value", "module", "library"]
 """Today's."""
+
+_EQUIPMENT = re.compile(r"^(model|tools?|plugins|routes|terms|handoff)\b|\bmodel$")
+"""The facts that say what an agent works with. An adapter adds whose they are, as in "model of triage"."""
+_POLICY = {
+    *("kind", "operation", "idempotency", "risk", "audience", "requires_confirmation", "requires_human"),
+    *("untrusted", "provider", "target", "scope", "secret", "secrets"),
+}
 
 
 class Node(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -107,12 +115,57 @@ def difference(old: Revision, new: Revision) -> str:
     """What a person would see in a diff of the code that the two reach."""
     lines: list[str] = []
     for key in sorted(old.nodes.keys() | new.nodes.keys()):
-        lines += node_difference(key, old.nodes.get(key), new.nodes.get(key))
+        then, now = old.nodes.get(key), new.nodes.get(key)
+        changes, rebound = list(node_difference(key, then, now)), _rebound(key, then, now) if then and now else []
+        lines += [*(changes or [f"@@ {title(key)}"] * bool(rebound)), *rebound]
     for name in sorted(old.packages.keys() | new.packages.keys()):
         before, after = old.packages.get(name, "not used"), new.packages.get(name, "not used")
         if before != after:
             lines.append(f"@@ package {name}: {before} -> {after}")
     return "\n".join(lines) or "The code reads the same, but its names refer to other things."
+
+
+def _rebound(key: str, old: Node, new: Node) -> list[str]:
+    """The names and parts that stand for something else, such as an agent's `output`. No source need show that."""
+    shared = old.names.keys() & new.names.keys()
+
+    def referents(node: Node) -> set[str]:
+        named = {label: part for label, part in node.parts.items() if not part.startswith(f"{key}/")}
+        return {f"{label}: {title(to)}" for label, to in (named | {each: node.names[each] for each in shared}).items()}
+
+    return _signed(referents(old), referents(new))
+
+
+def equipment_difference(old: Revision, new: Revision) -> list[str]:
+    """How the models, the tools and the tools' terms differ, for an agent and for those that it reaches."""
+    return _signed(set(_equipment(old)), set(_equipment(new)))
+
+
+def _equipment(revision: Revision) -> Iterator[str]:
+    for node in revision.nodes.values():
+        if node.kind != "program":
+            continue
+        stated = {name: fact for name, fact in node.facts.items() if _EQUIPMENT.search(name)}
+        for label, part in node.parts.items():
+            if label.startswith("tool ") and (tool := revision.nodes[part]).kind == "operation":
+                stated[f"terms {label[5:]}"] = {name: term for name, term in tool.facts.items() if name in _POLICY}
+        for name, fact in stated.items():
+            # An adapter's agent has a fact for each tool. Its description is no term.
+            shown = "" if name.startswith("tool ") else canonical(sorted(fact) if name == "tools" else fact).decode()
+            yield f"{node.facts['_name']}: {name} {shown}".rstrip()
+
+
+def _signed(old: set[str], new: set[str]) -> list[str]:
+    return [f"{'-' if line in old else '+'}{line}" for line in (*sorted(old - new), *sorted(new - old))]
+
+
+def beyond_keeping(old: Revision, latest: Revision) -> list[str]:
+    """What the old revision could not retain, and the latest has in another form."""
+    changed = with_dependents(
+        old.nodes, [key for key, node in old.nodes.items() if latest.nodes.get(key, node) != node]
+    )
+    lost = (key for key in changed if old.nodes[key].note and old.nodes[key].kind in ("opaque", "program"))
+    return sorted(map(title, lost))
 
 
 def node_difference(key: str, old: Node | None, new: Node | None) -> Iterator[str]:

@@ -178,7 +178,7 @@ def _obstacle(
     twins = []
     if contract.operation == "mutation" and effect.state != "unknown":
         # A deploy that renames a step or adds a parameter must not make a repeat look new.
-        former = attempt.code.former_fingerprints(call)
+        former = attempt.code.former_fingerprints(call, change)
         twins = _twins(change, effect, [effect.fingerprint, call.fingerprint, *former])
     if (twins or decision.verdict != "allow") and (
         held := authorization.seek_consent(change, call, effect, decision, twins, grounds)

@@ -7,6 +7,7 @@ from ..core.records import Budget, Caller, Command, Effect, Execution, Inheritan
 from ..core.values import load
 from ..evidence.checkpoints import Cut, checkpoint_before, cut_at, retry_checkpoint
 from ..evidence.effects import effect_view
+from ..evidence.revisions import obstacle_to_code
 from ..evidence.usage import MEASURES
 from ..governance import tenants
 from ..journal.change import Change, Transaction
@@ -50,6 +51,8 @@ def _branch(handling: Handling, origin: Execution, checkpoint: int) -> Command:
         raise UsageError(f"The choice of code is keep or latest, not {code!r}.")
     tenants.admit_one(tx, origin.tenant)
     cut = cut_at(tx, origin, checkpoint)
+    if obstacle := obstacle_to_code(tx, origin, code):
+        raise CommandRejected("missing_code", obstacle)
     _check_writes(tx, cut, order.payload.get("acknowledge", False))
 
     fields: dict[str, Any] = {"key_seed": origin.key_seed} if order.kind == "retry" else {}

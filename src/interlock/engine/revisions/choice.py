@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...core.errors import Incompatible
 from ...core.failures import decode_failure, describe
-from ...core.records import Effect
-from ...core.revisions import Revision
+from ...core.records import Command, Effect
+from ...core.revisions import Revision, equipment_difference
 from ...core.text import shorten
 from ...core.values import dump, load
 from ...evidence.revisions import revision_by_id
@@ -50,12 +50,13 @@ class Code:
         if pinned and pinned.from_journal and (wants_latest or capture(pinned).id != execution.revision):
             pinned = None  # An old parent started this child.
         todays = self._todays(pinned)
-        if todays and capture(todays).id == execution.revision:
+        captured = capture(todays) if todays else None
+        if todays and captured and captured.id == execution.revision:
             self.program = todays
-        elif not wants_latest:
+        elif not wants_latest or (captured and not self._may_take(captured.revision)):
             self.program = self._original(todays)
         elif todays:
-            self.program, self._new = todays, capture(todays)
+            self.program, self._new = todays, captured
         else:
             raise Incompatible(
                 "missing_code",
@@ -72,8 +73,8 @@ class Code:
         """Whether a call whose fingerprint differs from the recorded one is the same call all the same."""
         return not call.invalid and self._migrations.same_call(call, effect)
 
-    def former_fingerprints(self, call: Call) -> list[str]:
-        return self._migrations.former_fingerprints(call)
+    def former_fingerprints(self, call: Call, change: Change) -> list[str]:
+        return self._migrations.former_fingerprints(call, change)
 
     def convert(self, call: Call, effect: Effect, result: bytes) -> bytes:
         """A recorded result, as this code expects it."""
@@ -115,6 +116,21 @@ class Code:
             self._need_acceptance([doubt])
         return program
 
+    def _may_take(self, latest: Revision) -> bool:
+        """To take the latest code is not to approve another model or other tools. A person accepts those apart."""
+        attempt, execution = self._attempt, self._attempt.execution
+        if execution.kind == "workflow" or not (revision_id := execution.revision):
+            return True
+        if not (lines := equipment_difference(attempt.read(lambda db: revision_by_id(db, revision_id)), latest)):
+            return True
+        if attempt.inspecting:  # No person will be asked, and its own code has the reconcilers for its writes.
+            return False
+        commands = attempt.read(lambda db: db.all(Command, "commands_of_execution", execution=execution.id))
+        heading = f"The latest code has another model or other tools. `interlock code {execution.id} keep` declines it."
+        # A `continue` that follows `keep` accepts nothing for a later `latest`.
+        self._need_acceptance([heading, *lines], *(each.id for each in commands if each.kind == "code"))
+        return True
+
     def _original(self, todays: Program[..., Any] | None) -> Program[..., Any]:
         attempt = self._attempt
         revision_id = attempt.execution.revision or ""
@@ -148,9 +164,9 @@ class Code:
         changes += [text for _, text in sorted(rebuilder.changes.found.items())]
         return _Loaded(program, changes, upgrades, rebuilder.today.watches)
 
-    def _need_acceptance(self, changes: list[str]) -> None:
+    def _need_acceptance(self, changes: list[str], *occasion: str) -> None:
         explanation = shorten("\n".join(changes), _MAX_EXPLANATION)
-        explanation += f"\n(change {self._attempt.signer.digest(*changes)[:8]})"
+        explanation += f"\n(change {self._attempt.signer.digest(*changes, *occasion)[:8]})"
         if not self._accepted(explanation):
             raise Incompatible("code_changed", explanation)
         self._note("code_accepted", changes)

@@ -1,14 +1,16 @@
 """Reading an earlier revision's records through a workflow's explicit migrations."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
 from inspect import Parameter
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import Incompatible, InterlockError, Unstorable
 from ...core.failures import describe
 from ...core.records import Effect, Event, Execution
-from ...core.values import Codec, load
+from ...core.values import Codec, dump, load
 from ...evidence.revisions import revision_by_id
+from ...journal.change import Change
 from ...journal.reader import Reader
 from ..calls import Call
 from ..programs import Migration, Program, Workflow
@@ -22,6 +24,7 @@ class Migrations:
         self._attempt = attempt
         self._declared = program.migrations if isinstance(program, Workflow) else {}
         self._known: dict[str | None, set[Migration]] = {None: set()}
+        self._identities: dict[tuple[str, str | None], bytes | None] = {}
 
     def __bool__(self) -> bool:
         return bool(self._declared)
@@ -40,26 +43,57 @@ class Migrations:
         recorded = attempt.read(lambda reader: reader.content(effect.execution_id, effect.planned_seq))
         if not (self._due("arguments", operation.name, effect.revision) or _gained_parameters(call, effect, recorded)):
             return False
-        try:
-            converted = signature.from_plain(load(self._apply("arguments", operation.name, effect.revision, recorded)))
-            return signature.identity(converted, signature.to_plain(converted, attempt.limits)) == exact
-        except InterlockError:
-            return False
+        return self._identity(call, effect, recorded) == exact
 
-    def former_fingerprints(self, call: Call) -> list[str]:
-        """Those that earlier code gave this call: under a former name, or before its last parameters were added."""
+    def former_fingerprints(self, call: Call, change: Change) -> list[str]:
+        """Those that earlier code gave this call: under a former name, or with other parameters."""
         signature, name = call.operation.signature, call.operation.name
         forms = [call.arguments]
         for parameter in reversed([*signature.parameters.values()]):
             if not _is_default(parameter, call.arguments):
                 break
             forms.append({key: value for key, value in forms[-1].items() if key != parameter.name})
-        return [
+        if len(forms) == 1 and not self._declared:
+            return []
+        names = sorted(self._names_of(name)) if self._declared else [name]
+        found = [
             self._attempt.signer.digest(former, signature.identity(form, {key: call.plain[key] for key in form}))
-            for former in (sorted(self._names_of(name)) if self._declared else [name])
+            for former in names
             for form in forms
             if former != name or form is not call.arguments
         ]
+        if any(each[:2] == ("arguments", name) for each in self._declared):
+            found += self._converting_to(call, change, names)
+        return found
+
+    def _converting_to(self, call: Call, change: Change, names: list[str]) -> Iterator[str]:
+        """The fingerprints of old writes whose arguments convert to the call's. One that fails to convert may."""
+        tx, execution, operation = change.tx, change.execution, call.operation
+        exact = operation.signature.identity(call.arguments, call.plain)
+        for write in tx.all(
+            Effect,
+            "revision_other_writes",
+            conversation=execution.conversation_id,
+            run=execution.run_id,
+            execution=execution.id,
+            revision=execution.revision,
+            names=dump(names).decode(),
+        ):
+            if (key := (write.fingerprint, write.revision)) not in self._identities:
+                self._of(write.revision, tx)  # No other read may begin inside this transaction.
+                self._identities[key] = self._identity(call, write, tx.content(write.execution_id, write.arguments_seq))
+            if self._identities[key] in (exact, None):
+                yield write.fingerprint
+
+    def _identity(self, call: Call, effect: Effect, recorded: bytes) -> bytes | None:
+        """That of an effect's recorded arguments as the call's step takes them, or None if it cannot."""
+        signature = call.operation.signature
+        try:
+            plain = load(self._apply("arguments", call.operation.name, effect.revision, recorded))
+            arguments = signature.from_plain(plain)
+            return signature.identity(arguments, signature.to_plain(arguments, self._attempt.limits))
+        except InterlockError:
+            return None
 
     def result(self, call: Call, effect: Effect, recorded: bytes) -> bytes:
         return self._apply("result", call.operation.name, effect.revision, recorded)
@@ -92,9 +126,10 @@ class Migrations:
         revision: str | None = load(reader.get(Event, execution.id, 1).data)["revision"]
         return revision
 
-    def _of(self, revision_id: str | None) -> set[Migration]:
+    def _of(self, revision_id: str | None, reader: Reader | None = None) -> set[Migration]:
         if revision_id is not None and revision_id not in self._known:
-            revision = self._attempt.read(lambda reader: revision_by_id(reader, revision_id))
+            read = functools.partial(revision_by_id, revision_id=revision_id)
+            revision = read(reader) if reader else self._attempt.read(read)
             declared = revision.nodes[revision.root].facts.get("migrations", ())
             self._known[revision_id] = {Migration(*each) for each in declared}
         return self._known[revision_id]
