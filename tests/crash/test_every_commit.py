@@ -45,7 +45,7 @@ def bank():
     return Bank()
 
 
-def survives(bank, program, result, payments, person=None):
+def survives(bank, program, result, payments, person=None, executions=1):
     """Returns everything that the commits at the first crashes recorded."""
 
     def scenario(runtime):
@@ -54,10 +54,13 @@ def survives(bank, program, result, payments, person=None):
         assert runtime.finish(handle, person and functools.partial(person, runtime)) == result
         assert bank.paid == Counter(payments)
         assert runtime.inbox() == []
+        assert len(runtime.executions()) == executions
         for execution in runtime.executions():
             assert execution.status == "completed"
             events = runtime.handle(execution.id).events()
             assert [event.seq for event in events] == list(range(1, len(events) + 1))
+            opened = Counter(event.data["kind"] for event in events if event.type == "wait_opened")
+            assert opened["question"] <= 1 and opened["timer"] <= 1, "a recovery asked or slept anew"
 
     trials = crash_at_every_point(scenario)
     assert any("system_interrupted" in crashes[1].records for crashes in trials if len(crashes) == 2)
@@ -101,7 +104,7 @@ def test_a_child(bank):
     async def parent() -> str:
         return await (await aio.spawn(child, "a"))
 
-    assert "wait_settled(child)" in survives(bank, parent, "A", "a")
+    assert "wait_settled(child)" in survives(bank, parent, "A", "a", executions=2)
 
 
 def test_a_question_a_timer_and_an_approval(bank):
@@ -161,5 +164,56 @@ def test_a_cancel_ends_the_tree_and_nothing_is_sent(bank):
             runtime.finish(handle, lambda wait: handle.cancel())
         assert [execution.status for execution in runtime.executions()] == ["cancelled"] * 2
         assert (bank.ledger, runtime.inbox()) == ([], [])
+
+    crash_at_every_point(scenario, recovery=False)
+
+
+def test_a_recorded_query_is_not_made_again_and_a_signal_and_a_steer_arrive_once(bank):
+    looks = []
+
+    @step(operation="query")
+    def look() -> None:
+        looks.append(len(bank.ledger))
+
+    @workflow
+    def payroll() -> list[str]:
+        look()
+        return [bank.pay(interlock.receive("name")), *interlock.steers(), *interlock.steers()]
+
+    def scenario(runtime):
+        bank.ledger.clear()
+        looks.clear()
+        handle = runtime.start(payroll)
+        runtime.settle()
+        before = len(looks)
+        handle.steer("hurry")
+        handle.signal("name", "a")
+        assert (handle.result(), bank.paid, len(looks)) == (["A", "hurry"], {"a": 1}, before)
+
+    crash_at_every_point(scenario, recovery=False)
+
+
+def test_a_retry_takes_over_the_payment_of_its_origin(bank):
+    closed = []
+
+    @step(operation="query")
+    def report() -> None:
+        if closed:
+            raise ValueError("closed")
+
+    @workflow
+    def payroll() -> str:
+        receipt = bank.pay("a")
+        report()
+        return receipt
+
+    def scenario(runtime):
+        bank.ledger.clear()
+        closed.append(True)
+        failed = runtime.start(payroll)
+        assert failed.wait().status == "failed"
+        closed.clear()
+        assert runtime.handle(failed.retry().execution_id).result() == "A"
+        assert (bank.paid, failed.snapshot().status) == ({"a": 1}, "failed")
 
     crash_at_every_point(scenario, recovery=False)

@@ -1,7 +1,13 @@
+import itertools
 import json
+import os
+import signal
+import subprocess
+import sys
 import textwrap
 
 import pytest
+from support.processes import Processes
 
 from interlock import Runtime
 
@@ -16,12 +22,76 @@ with Runtime() as runtime:
     runtime.until_idle(60)
 """
 
+FORKING = """
+import gc, http.server, importlib.metadata, json, os, sys, urllib.request
+import psycopg, pydantic.main, pydantic.type_adapter
+from interlock import Agent, Runtime, aio
+
+gc.freeze()
+for line in sys.stdin:
+    if child := os.fork():
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+        continue
+    folder, environment, sys.argv[1:], source, outputs = json.loads(line)
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    for number, path in enumerate([os.devnull, *outputs]):
+        os.dup2(os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC), number)
+    exec(source)
+    break
+"""
+
+
+class Forker:
+    """Has imported the libraries, which is most of a worker's start, and forks a process for each `run`."""
+
+    def __init__(self, folder):
+        self._outputs = [folder / "stdout", folder / "stderr"]
+        self._folder = folder
+        self._process = None
+
+    def run(self, folder, environment, source, arguments):
+        self._process = process = self._process or subprocess.Popen(
+            [sys.executable, "-c", FORKING],
+            cwd=self._folder,
+            env=Processes(self._folder).environment(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        request = json.dumps([folder, environment, arguments, source, self._outputs], default=str)
+        try:
+            print(request, file=process.stdin, flush=True)
+            code = int(process.stdout.readline())
+        except BaseException:  # A later test would read this one's answer.
+            self.close()
+            raise
+        return subprocess.CompletedProcess(arguments, code, *(each.read_text("utf-8") for each in self._outputs))
+
+    def close(self):
+        if process := self._process:
+            self._process = None
+            with process:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.fixture(scope="session")
+def forkers(tmp_path_factory):
+    """Two take turns, so that successive processes differ in their hashes and addresses, as they do in a deploy."""
+    both = [Forker(tmp_path_factory.mktemp("forker")) for _ in range(2)]
+    yield itertools.cycle(both)
+    for each in both:
+        each.close()
+
 
 class Deployment:
     """An application on disk. Each `start` and `work` is a new process; the test itself never imports it."""
 
-    def __init__(self, processes, runtime):
+    def __init__(self, processes, runtime, forkers):
         self.processes = processes
+        self.forkers = forkers
         self.runtime = runtime
         self.variables = {}
         self.stderr = ""
@@ -39,7 +109,11 @@ class Deployment:
         path.write_text(text, encoding="utf-8")
 
     def python(self, *arguments, **variables):
-        done = self.processes.run(*arguments, **self.variables | variables)
+        processes, variables = self.processes, self.variables | variables
+        if arguments[:2] == ("-c", DRIVER) and not any(name.startswith("PYTHON") for name in variables):
+            done = next(self.forkers).run(processes.folder, processes.environment(**variables), DRIVER, arguments[2:])
+        else:
+            done = processes.run(*arguments, **variables)
         assert done.returncode == 0, done.stderr
         self.stderr = done.stderr
         return done.stdout.strip()
@@ -72,6 +146,6 @@ class Deployment:
 
 
 @pytest.fixture
-def deployment(processes):
+def deployment(processes, forkers):
     with Runtime(worker=False) as runtime:
-        yield Deployment(processes, runtime)
+        yield Deployment(processes, runtime, forkers)

@@ -8,6 +8,8 @@ from support.executions import PATIENCE, only_wait
 from support.waiting import until
 
 from interlock import Agent, ask, capability, step, workflow
+from interlock.core.revisions import difference
+from interlock.engine.pins import Pins
 from interlock.engine.revisions.survey import capture
 
 pytestmark = pytest.mark.store("sqlite")
@@ -93,3 +95,29 @@ def test_an_agents_revision_covers_its_model_instructions_tools_and_limits(chang
     same = {"model": "test", "instructions": "Help.", "capabilities": [look]}
     first, again, changed = (capture(Agent("helper", **same | each)).id for each in ({}, {}, change))
     assert first == again != changed
+
+
+def test_a_revision_covers_the_contracts():
+    def revision(**terms):
+        pay = capability(lambda: None, name="pay", **terms)
+        return capture(workflow(lambda: pay(), name="main")).id
+
+    assert revision() == revision() != revision(idempotency="key")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "shown"), [(str, int, "+output: builtins:int"), (int, float, "-output: builtins:int")]
+)
+def test_the_difference_shows_another_output_type(before, after, shown):
+    old, new = (capture(Agent("helper", model="test", output=each)).revision for each in (before, after))
+    assert shown in difference(old, new).splitlines()
+
+
+def test_nothing_is_remembered_of_a_pin_that_is_gone(runtime):
+    pins = Pins()
+    pins["not yet committed"] = make("a")[0]
+    pins.prune_if_due(runtime._parts.journal, 1)
+    pins.clear()
+    pins["another"] = make("b")[0]
+    pins.prune_if_due(runtime._parts.journal, 3)
+    assert list(pins._missed_at) == ["another"]

@@ -1,7 +1,12 @@
 """An execution finishes on the code that it started with."""
 
+import contextlib
+
+import apsw
 import pytest
 from support.executions import events
+
+from interlock import CommandRejected
 
 sqlite_only = pytest.mark.store("sqlite")
 
@@ -125,6 +130,31 @@ def test_old_code_needs_the_approval_that_todays_needs(deployment, shop):
     assert shop.names == ["a-old", "b-old"]
 
 
+@sqlite_only
+def test_todays_policy_decides_for_old_code(deployment, processes, shop):
+    handle = deployment.start()
+    deployment.edit("app", '"old"', '"new"')
+    rule = """[[rule]]\nname = "no more"\ndecision = "deny"\nwhen = 'capability.name == "pay"'"""
+    failed = deployment.go_on(handle, INTERLOCK_POLICY=str(processes.write("policy.toml", rule)))
+    assert (failed.reason, failed.effects[-1].revision, shop.names) == ("denied", failed.effects[0].revision, ["a-old"])
+
+
+@sqlite_only
+def test_old_code_needs_the_entitlement_that_todays_needs(deployment, shop):
+    deployment.runtime.principals.create("ann", allow=("control", "content"))
+    deployment.edit("app", "@step", "@capability(operation='query')")
+    token = deployment.runtime.principals.create_token("ann").token
+    script = f"""
+        import app, interlock
+        with interlock.Runtime() as runtime:
+            print(runtime.acting_as({token!r}).start(app.main).wait().id)
+    """
+    handle = deployment.runtime.handle(deployment.script(script))
+    deployment.edit("app", "'query'", "'query', scope='payments'", '"old"', '"new"')
+    failed = deployment.go_on(handle)
+    assert (failed.reason, "'payments'" in failed.traceback, shop.names) == ("denied", True, ["a-old"])
+
+
 RECONCILER = """
 @pay.reconciler
 def find(name: str):
@@ -190,6 +220,45 @@ def test_a_fork_and_a_retry_keep_the_revision_unless_told_otherwise(deployment, 
     assert "assert BONUS == 'new'" in retry.snapshot().traceback
     assert retry.snapshot().revision == failed.snapshot().revision != fixed.snapshot().revision
     assert shop.names == ["a-old", "b-new"]
+
+
+def refusal(handle, **options):
+    with pytest.raises(CommandRejected) as refused:
+        handle.fork(**options)
+    assert refused.value.code == "missing_code"
+    return str(refused.value)
+
+
+def test_a_fork_is_refused_the_latest_code_of_a_deleted_program(deployment):
+    handle = deployment.start()
+    deployment.write(app=APP[: APP.index("@workflow")])
+    deployment.work()
+    assert "no latest code" in refusal(handle, code="latest")
+    assert len(deployment.runtime.executions()) == 1
+    kept = deployment.runtime.handle(handle.fork(code="keep").execution_id)
+    assert deployment.go_on(kept).reason == "question"
+
+
+@sqlite_only
+def test_a_fork_is_refused_old_code_that_was_not_retained_and_has_changed(deployment):
+    deployment.edit("app", 'def label(name):\n    return f"{name}-{BONUS}"', 'exec("def label(name): return name")')
+    handle = deployment.start()
+    deployment.edit("app", "Go on?", "Sure?")
+    deployment.work()
+    assert handle.fork(code="keep").state == "applied"
+    deployment.edit("app", "return name", "return name * 2")
+    deployment.work()
+    assert "app:label could not be retained" in refusal(handle, code="keep")
+    assert handle.fork(code="latest").state == "applied"
+
+
+@sqlite_only
+def test_a_fork_is_refused_a_revision_that_the_store_has_lost(deployment):
+    handle = deployment.start()
+    revision = handle.snapshot().revision
+    with contextlib.closing(apsw.Connection(".interlock/interlock.db")) as store:
+        store.execute("delete from documents where id = ?", (revision,))
+    assert f"no longer has revision {revision}" in refusal(handle)
 
 
 AGENT = """

@@ -3,7 +3,7 @@
 import pytest
 from support.executions import events
 
-from interlock import UsageError, step, workflow
+from interlock import CommandRejected, UsageError, step, workflow
 
 sqlite_only = pytest.mark.store("sqlite")
 
@@ -52,6 +52,15 @@ def test_the_latest_is_adopted_once_it_works_and_later_restarts_keep_it(deployme
     deployment.edit("app", '"new"]', '"newest"]')
     assert deployment.finish(waiting) == [1, 1, "new"]
     assert shop.names == ["a", "new"]
+
+
+@sqlite_only
+def test_a_choice_that_was_made_on_an_old_snapshot_is_refused(waiting):
+    version = waiting.snapshot().version
+    waiting.use_code("keep", expected_version=version)
+    with pytest.raises(CommandRejected, match="at version"):
+        waiting.use_code("latest", expected_version=version)
+    assert waiting.snapshot().code == "keep"
 
 
 @sqlite_only
@@ -122,6 +131,39 @@ def test_a_fork_on_changed_code_is_held_where_its_origin_has_paid(deployment, wa
     deployment.go_on(waiting)
     [held] = deployment.go_on(fork).waits
     assert (held.reason, shop.names) == ("likely_duplicate", ["a", "old"])
+
+
+CONVERTED = (
+    *("name: str", "to: str", '"SHOP"], name', '"SHOP"], to', '"old"]'),
+    '"old"]\n@main.converts_arguments(pay)\ndef name_became_to(old):\n    return {"to": old["name"]}',
+)
+
+
+def test_a_fork_with_converted_arguments_is_held_where_its_origin_has_paid(deployment, waiting, shop):
+    deployment.edit("app", *CONVERTED)
+    fork = deployment.runtime.handle(waiting.fork(code="latest").execution_id)
+    waiting.use_code("keep")
+    deployment.go_on(waiting)
+    [held] = deployment.go_on(fork).waits
+    assert (held.reason, shop.names) == ("likely_duplicate", ["a", "old"])
+
+
+@pytest.mark.parametrize(
+    ("converter", "paid"),
+    [('old["name"]', ["b", "a"]), ('old["name"] if old["name"] != "b" else 1 / 0', ["b"])],
+    ids=["converts", "fails"],
+)
+def test_a_repeat_of_an_unknown_write_is_held_after_its_arguments_were_converted(deployment, shop, converter, paid):
+    deployment.variables["SHOP"] = shop.url
+    deployment.write(app=APP)
+    script = "import app, interlock\nwith interlock.Runtime() as runtime:\n"
+    script += "    runtime.options(conversation='c').start(app.main, {!r}).wait()"
+    shop.drop_next_reply()
+    deployment.script(script.format("b"))
+    deployment.edit("app", *CONVERTED, 'old["name"]', converter, '    ask("Go on?")', '    pay("b")')
+    deployment.script(script.format("a"))
+    unknown, held = deployment.runtime.inbox()
+    assert (unknown.kind, held.reason, shop.names) == ("reconciliation", "likely_duplicate", paid)
 
 
 MIGRATED = """
