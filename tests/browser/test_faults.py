@@ -9,7 +9,7 @@ import msgspec
 import pytest
 from support.browsing import broker_of, crash_pages, family_of, folders_of, have_ended, ref, renderers_of
 from support.executions import only_wait
-from support.site import Raw, Site
+from support.site import Raw, Site, redirect
 from support.waiting import until
 
 from interlock import UnknownOutcome
@@ -21,6 +21,11 @@ from interlock.tools import browser
 pytestmark = pytest.mark.usefixtures("own_store")
 
 BUY = "<form method=post action=/buy><button>Buy</button></form>"
+POST = "fetch('/buy', {method: 'POST'})"
+
+
+def button(script):
+    return f'<button onclick="{script}">Buy</button><p id=out>'
 
 
 def card_of(runtime):
@@ -101,15 +106,52 @@ def test_a_click_whose_form_outlasts_the_timeout_is_unknown(start, site):
     assert len(site.writes) == 1
 
 
-def test_a_form_that_never_left_is_no_doubt_and_a_scripts_lost_write_is_told(agent, site):
+def test_a_write_that_never_left_is_no_doubt_and_a_scripts_later_lost_write_is_told(agent, site):
     with Site() as gone:
         pass
     agent.click(ref(agent.visit(site.page(f"<form method=post action={gone.url}><button>Buy</button></form>")), "Buy"))
+    agent.click(ref(agent.visit(site.page(button(f"fetch('{gone.url}', {{method: 'POST'}})"))), "Buy"))
     site.page(Raw(), "/buy")
-    script = "fetch('/buy', {method: 'POST'}).then(() => out.append('Over'))"
-    said = agent.click(ref(agent.visit(site.page(f'<button onclick="{script}">Buy</button><p id=out>')), "Buy")).text
-    assert "may or may not have taken effect" in said + agent.wait("Over").text
+    gate = site.page(lambda _: site.released.wait() and "Go")
+    script = f"fetch('{gate}').then(() => {POST}).then(() => out.append('Over'))"
+    agent.click(ref(agent.visit(site.page(button(script))), "Buy"))
+    site.released.set()
+    assert "may or may not have taken effect" in agent.wait("Over").text
     assert len(site.writes) == 1
+
+
+def test_a_click_whose_script_gets_no_answer_to_its_write_is_unknown(agent, site, elsewhere):
+    for each in (site, elsewhere):
+        each.page(Raw(), "/buy")
+    site.page(button(POST), "/frame")
+    pages = [
+        button(POST),
+        button("const call = new XMLHttpRequest(); call.open('POST', '/buy'); call.send()"),
+        button(POST.replace("/buy", f"{elsewhere.url}/buy")),
+        f"<iframe src={site.other_site}/frame></iframe>",
+    ]
+    for sent, page in enumerate(pages, 1):
+        clicked = agent.begin(browser.click, ref(agent.visit(site.page(page)), "Buy"))
+        abandon_unknown(agent)
+        with pytest.raises(UnknownOutcome):
+            clicked()
+        assert len(site.writes + elsewhere.writes) == sent
+
+
+def test_a_click_waits_for_its_scripts_write_unless_the_page_calls_that_off_or_had_sent_it_before(start, site):
+    agent = start(browser_timeout_seconds=3)
+    site.page(redirect(site.page("Thanks")), "/buy")
+    agent.click(ref(agent.visit(site.page(button(POST))), "Buy"))
+    assert len(site.writes) == 1
+
+    site.page(lambda _: site.released.wait() and "Bought", "/buy")
+    called_off = POST.replace("}", ", signal: AbortSignal.timeout(50)}")
+    moving_on = f"{POST}; location = '{site.page(f'<script>{POST}</script>')}'"
+    for page in (button(called_off), button(moving_on), f"{button('')}<script>{POST}</script>"):
+        agent.click(ref(agent.visit(site.page(page)), "Buy"))
+
+    agent.begin(browser.click, ref(agent.visit(site.page(button(POST))), "Buy"))
+    abandon_unknown(agent)
 
 
 def test_a_frame_that_crashes_is_left_out_until_its_page_loads_it_again(agent, site):

@@ -3,6 +3,7 @@
 import base64
 import datetime
 import hashlib
+import itertools
 import shlex
 import ssl
 
@@ -58,19 +59,16 @@ def site(tls):
 def test_a_write_whose_connection_closes_unanswered_is_not_sent_again(tls, site, agent, version):
     tls.maximum_version = ssl.TLSVersion[version]
     shop = site.page(SHOP)
-    for goodbye in (False, True):
+    for goodbye, button in itertools.product((False, True), ("Buy", "Fetch")):
         site.page(Raw(tls_goodbye=goodbye), "/buy")
         site.requests.clear()
-        clicked = agent.begin(browser.click, ref(agent.visit(shop), "Buy"))
+        clicked = agent.begin(browser.click, ref(agent.visit(shop), button))
         agent.runtime.resolve(only_wait(agent.handle, "reconciliation").effect_id, "abandon")
         with pytest.raises(UnknownOutcome):
             clicked()
         assert "may or may not have taken effect" in agent.snapshot().text
-        assert len(site.writes) == 1, goodbye
-
-        said, waited = agent.click(ref(agent.visit(shop), "Fetch")).text, agent.wait("Failed")
-        assert waited.met and "may or may not have taken effect" in said + waited.text
-        assert len(site.writes) == 2, goodbye
+        assert button == "Buy" or agent.wait("Failed").met
+        assert len(site.writes) == 1, (goodbye, button)
 
 
 def test_answered_writes_and_repeated_reads_go_as_usual(site, agent):

@@ -58,14 +58,11 @@ const added = (tag, src) =>
   settled(document.body.appendChild(Object.assign(document.createElement(tag), {src})), "load", "error");
 async function reach() {
   const far = "FAR", popup = open(far + "/popup", "_blank", "noopener");
-  const shared = new SharedWorker("/shared.js");
-  shared.port.start();
   await Promise.allSettled([
     added("img", far + "/image"), added("script", far + "/script"),
     fetch(far + "/fetch", {mode: "no-cors", method: "POST"}), fetch("/bounce", {mode: "no-cors"}),
     settled(new WebSocket(far.replace("http", "ws") + "/socket"), "close"),
-    settled(new Worker("/worker.js"), "message"), settled(shared.port, "message"),
-    navigator.serviceWorker.register("/service.js").then(() => navigator.serviceWorker.ready),
+    settled(new Worker("/worker.js"), "message"),
   ]);
   added("iframe", far + "/frame");
   document.body.append("All tried");
@@ -76,13 +73,8 @@ async function reach() {
 def test_no_part_of_a_page_reaches_an_origin_that_is_off_limits(start, site, elsewhere, denied):
     """The page names the server `localhost`, and the setting names its address."""
     agent, far = start(browser_denied_origins=[elsewhere.url] * denied), elsewhere.other_site
-    for name, script in {
-        "worker": "reach().then(() => postMessage(1))",
-        "shared": "onconnect = (event) => reach().then(() => event.ports[0].postMessage(1))",
-        "service": "oninstall = (event) => event.waitUntil(reach())",
-    }.items():
-        source = f"const reach = () => fetch('{far}/{name}', {{mode: 'no-cors'}}).catch(() => 0); {script}"
-        site.page(Response(source, headers={"Content-Type": "text/javascript"}), f"/{name}.js")
+    source = f"fetch('{far}/worker', {{mode: 'no-cors'}}).catch(() => 0).then(() => postMessage(1))"
+    site.page(Response(source, headers={"Content-Type": "text/javascript"}), "/worker.js")
     site.page(redirect(f"{far}/redirected"), "/bounce")
     said = [agent.click(ref(agent.visit(site.page(REACHING_OUT.replace("FAR", far))), "Reach")).text]
     said.append((waited := agent.wait("All tried")).text)
@@ -92,8 +84,22 @@ def test_no_part_of_a_page_reaches_an_origin_that_is_off_limits(start, site, els
         until(lambda: said.append(agent.tabs().text) or all(each in "".join(said) for each in notices), 20)
         assert elsewhere.requests == []
     else:
-        ways = "popup image script fetch redirected socket worker shared service frame"
+        ways = "popup image script fetch redirected socket worker frame"
         until(lambda: all(elsewhere.got(f"/{each}") for each in ways.split()), 20)
+
+
+def test_no_part_of_a_page_has_service_workers_or_shared_workers(agent, site):
+    tell = """const tell = (who, it) =>
+      fetch(`/has?${who}=${isSecureContext && !("serviceWorker" in it.navigator || "SharedWorker" in it)}`);"""
+    site.page(Response(f"{tell} tell('worker', self)", headers={"Content-Type": "text/javascript"}), "/worker.js")
+    site.page(f"<script>{tell} tell(location.search.slice(1), self)</script>", "/part")
+    page = f"""<iframe></iframe><iframe src=/part?near></iframe><iframe src={site.other_site}/part?far></iframe>
+      <script>{tell} tell('page', self); tell('blank', frames[0]); new Worker('/worker.js')</script>
+      <button onclick="window.open('/part?popup')">Open</button>"""
+    agent.click(ref(agent.visit(site.page(page)), "Open"))
+    until(lambda: len(site.got("/has")) == 6, 20)
+    lacks_them = {who: said for each in site.got("/has") for who, said in each.query.items()}
+    assert lacks_them == dict.fromkeys(["page", "blank", "near", "far", "popup", "worker"], "true")
 
 
 def test_an_origin_is_allowed_under_its_own_scheme_only(start, site, elsewhere):

@@ -20,11 +20,11 @@ _WRITES = """
 _HOUSEKEEPING = """
     Browser.cancelDownload Browser.close Browser.getVersion Browser.setDownloadBehavior Browser.setPermission
     Emulation.setDeviceMetricsOverride Emulation.setFocusEmulationEnabled Fetch.continueRequest
-    Fetch.continueWithAuth Fetch.enable Fetch.failRequest Inspector.enable Page.addScriptToEvaluateOnNewDocument
-    Page.enable Page.screencastFrameAck Page.setInterceptFileChooserDialog Page.startScreencast Page.stopScreencast
-    Runtime.addBinding Runtime.enable Runtime.runIfWaitingForDebugger Storage.getCookies Target.closeTarget
-    Target.createBrowserContext Target.createTarget Target.disposeBrowserContext Target.setAutoAttach
-    Target.setDiscoverTargets
+    Fetch.continueWithAuth Fetch.enable Fetch.failRequest Inspector.enable Network.enable
+    Page.addScriptToEvaluateOnNewDocument Page.enable Page.screencastFrameAck Page.setInterceptFileChooserDialog
+    Page.startScreencast Page.stopScreencast Runtime.addBinding Runtime.enable Runtime.runIfWaitingForDebugger
+    Storage.getCookies Target.closeTarget Target.createBrowserContext Target.createTarget Target.disposeBrowserContext
+    Target.setAutoAttach Target.setDiscoverTargets
 """
 METHODS: dict[str, Kind] = {
     **dict.fromkeys(_READS.split(), "read"),

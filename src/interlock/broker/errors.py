@@ -44,6 +44,9 @@ class OffLimits(BrowserRefused):
 class NoPage(BrowserRefused):
     code = "no_page"
 
+    def __init__(self, message: str = "No page is open. Open one with browser_open.") -> None:
+        super().__init__(message)
+
 
 class StaleReference(BrowserRefused):
     """The page must be looked at again."""

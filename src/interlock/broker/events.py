@@ -8,21 +8,18 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from ..core.origins import origin_of
-from . import scripts
+from . import requests, scripts
 from .chromium import Gone, Json
 from .concealment import is_secret_field
-from .errors import BrowserRefused, OffLimits
+from .errors import BrowserRefused
 from .messages import HEIGHT, WIDTH, Dialog
 from .tabs import BLANK, Session, Tab
-from .tunnels import STAND_IN, UNANSWERED
 
 if TYPE_CHECKING:
     from .browser import Browser
     from .contexts import Context
 
 _ATTACH_SECONDS = 30
-_PAUSED = [{"resourceType": kind} for kind in ("Document", "XHR", "Fetch", "Ping")]
-"""Navigations, to be judged, and whatever may be a write."""
 
 
 class Events:
@@ -40,8 +37,11 @@ class Events:
         self._of_session: dict[str, Callable[[Session, Json], object]] = {
             "Target.attachedToTarget": self._frame_appeared,
             "Target.detachedFromTarget": lambda _, event: self._detached(event),
-            "Fetch.requestPaused": self._request_paused,
-            "Fetch.authRequired": _decline_authentication,
+            "Fetch.requestPaused": requests.paused,
+            "Fetch.authRequired": requests.decline_authentication,
+            "Network.requestWillBeSent": requests.begun,
+            "Network.responseReceived": requests.ended,
+            "Network.loadingFailed": requests.ended,
             "Inspector.targetCrashed": _crashed,
             "Inspector.targetReloadedAfterCrash": _reloaded,
             "Page.frameRequestedNavigation": _navigation_requested,
@@ -57,7 +57,6 @@ class Events:
             "Page.screencastFrame": lambda session, event: session.tab.seat.context.screencast.hear(session, event),
             "Runtime.bindingCalled": _field_changed,
         }
-        self._later = browser.spawn
 
     def hear(self, method: str, event: Json, session_id: str | None) -> None:
         if session_id is None:
@@ -86,7 +85,7 @@ class Events:
         tab.sessions.append(session)
         for domain in ("Inspector", "Page", "Runtime"):
             session.send(f"{domain}.enable")
-        session.send("Fetch.enable", patterns=_PAUSED, handleAuthRequests=True)
+        requests.watch(session)
         session.send("Page.setInterceptFileChooserDialog", enabled=True)
         session.send("Runtime.addBinding", name=scripts.BINDING, executionContextName=scripts.WORLD)
         watching = {"source": scripts.WATCH_FIELDS, "worldName": scripts.WORLD, "runImmediately": True}
@@ -117,7 +116,7 @@ class Events:
             if info.get("openerId"):
                 self._adopt(context, info)
             else:
-                self._later(self._adopt_unless_claimed(context, info))
+                self._browser.spawn(self._adopt_unless_claimed(context, info))
         else:
             self._let_run(event["sessionId"])
 
@@ -169,14 +168,6 @@ class Events:
                 tab.loads.pop(each.frame_id, None)
                 self._browser.sessions.pop(each.id, None)
 
-    def _request_paused(self, session: Session, event: Json) -> None:
-        if "responseStatusCode" in event or "responseErrorReason" in event:
-            _write_ended(session, event)
-        elif event["resourceType"] == "Document":
-            self._later(_judge_navigation(session, event))
-        else:
-            _let_go(session, event)
-
     def _retitled(self, event: Json) -> None:
         if tab := self._tab_with(event["targetInfo"]["targetId"]):
             tab.title = event["targetInfo"]["title"]
@@ -201,58 +192,6 @@ class Events:
 
 _FRAMES_AND_WORKERS = [{"type": "iframe"}, {"type": "worker"}]
 """A worker waits for a debugger even if none asks to attach to it, so it is attached and let run."""
-
-
-async def _judge_navigation(session: Session, event: Json) -> None:
-    tab, context = session.tab, session.tab.seat.context
-    is_main = not session.parent and event["frameId"] == session.frame_id
-    try:
-        await context.tunnels.boundary.check_url(event["request"]["url"])
-    except OffLimits as refusal:
-        reason = context.concealment.clean(str(refusal), 300)
-        if is_main and tab.leaving:
-            tab.refusal = OffLimits(reason)
-        else:
-            tab.seat.note(f"A navigation{'' if is_main else ' of a frame'} was blocked. {reason}")
-        context.log("blocked", tab=tab.id, reason=reason)
-        # Unlike any other failure, this one leaves the present page in place.
-        session.tell("Fetch.failRequest", requestId=event["requestId"], errorReason="Aborted")
-    else:
-        if is_main:
-            tab.posting = event["request"]["method"] != "GET"
-        _let_go(session, event)
-
-
-def _let_go(session: Session, event: Json) -> None:
-    """A write is paused again at its answer."""
-    tab, request_id, origin = session.tab, event["requestId"], origin_of(event["request"]["url"])
-    if not origin or event["request"]["method"] in ("GET", "HEAD", "OPTIONS"):
-        session.tell("Fetch.continueRequest", requestId=request_id)
-        return
-    if origin.scheme == "https":
-        tab.seat.context.tunnels.writes.begin(request_id, origin)
-    if event["resourceType"] == "Document":
-        tab.unanswered_forms[event["frameId"]] = request_id
-    session.tell("Fetch.continueRequest", requestId=request_id, interceptResponse=True)
-
-
-def _write_ended(session: Session, event: Json) -> None:
-    tab, tunnels, failed = session.tab, session.tab.seat.context.tunnels, "responseErrorReason" in event
-    cut_off = (tunnels.writes.end(event["requestId"]) and failed) or event.get("responseStatusText") == STAND_IN
-    if cut_off:
-        tab.seat.note(UNANSWERED)
-    elif tab.unanswered_forms.get(event["frameId"]) == event["requestId"]:
-        never_connected = origin_of(event["request"]["url"]) in tunnels.failures
-        if not failed or never_connected:
-            del tab.unanswered_forms[event["frameId"]]
-    session.tell("Fetch.continueRequest", requestId=event["requestId"])
-
-
-def _decline_authentication(session: Session, event: Json) -> None:
-    session.tab.seat.note("The site asked for HTTP authentication, which this browser does not offer.")
-    session.tell(
-        "Fetch.continueWithAuth", requestId=event["requestId"], authChallengeResponse={"response": "CancelAuth"}
-    )
 
 
 def _crashed(session: Session, _: Json) -> None:
@@ -292,6 +231,7 @@ def _frame_detached(session: Session, event: Json) -> None:
     if event["reason"] == "remove":
         session.tab.loads.pop(event["frameId"], None)
         session.tab.documents.pop(event["frameId"], None)
+        session.tab.script_writes.pop(event["frameId"], None)
 
 
 def _navigated(session: Session, event: Json) -> None:

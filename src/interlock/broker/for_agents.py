@@ -57,7 +57,7 @@ class ForAgents:
     async def bind(self, home: Home, terms: Terms, lease: Lease, predecessor: str | None, opening: bool) -> Credential:
         """The caller vouches that the predecessor has ended."""
         if not opening and home.key not in self._browser.contexts:
-            raise NoPage("No page is open. Open one with browser_open.")
+            raise NoPage
         context = self._browser.context_for(home, terms)
         if not (seat := context.seats.get(lease.execution_id)):
             seat = context.seats[lease.execution_id] = Seat(context, lease)
@@ -146,7 +146,7 @@ class ForAgents:
     def _seat(self, credential: Credential) -> Seat:
         context = self._browser.contexts.get(credential.conversation)
         if not context or not (seat := context.seats.get(credential.execution_id)):
-            raise NoPage("No page is open. Open one with browser_open.")
+            raise NoPage
         seat.check(credential)
         context.used_at = time.time()
         return seat
@@ -186,7 +186,7 @@ class ForAgents:
                 raise BrowserRefused("Nothing was done: the page is being left. Wait for the next with browser_wait.")
         context.show(tab)
         for each in seat.tabs:
-            each.unanswered_forms.clear()
+            each.begin_action()
         seat.acted_at, safe_url = time.monotonic(), tab.reopen_at
         try:
             finished = await unless_dialog(seat, perform(turn, step), context.terms.timeout_seconds + _SPARE_SECONDS)

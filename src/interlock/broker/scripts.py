@@ -1,7 +1,10 @@
-"""The only JavaScript that the broker runs. It lives in a world of its own, which a page cannot see or change."""
+"""The only JavaScript that the broker runs. All but one line lives in a world that a page cannot see or change."""
 
 WORLD = "interlock"
 BINDING = "tellBroker"
+
+HIDE_WORKERS = "delete Navigator.prototype.serviceWorker; delete globalThis.SharedWorker"
+"""For the page's own world. These workers belong to no tab, so Chromium could resend their writes unseen."""
 
 WATCH_FIELDS = """(() => {
   const runs = new WeakMap(), masked = new WeakSet();

@@ -60,7 +60,7 @@ class Seat:
     @property
     def tab(self) -> Tab:
         if self.current is None:
-            raise NoPage("No page is open. Open one with browser_open.")
+            raise NoPage
         return self.current
 
     @property

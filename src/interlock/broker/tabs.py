@@ -99,6 +99,10 @@ class Tab:
         self.posting = False
         self.unanswered_forms: dict[str, str] = {}
         """For each frame, the request of its latest form, if that may have left and has had no answer."""
+        self.script_writes: dict[str, set[str]] = {}
+        """For each frame whose document was there when the latest action began, its script's open writes since then."""
+        self.lost_writes: set[str] = set()
+        """The frames in which the site hung up on one of those."""
         self.documents = Counter[str]()
         """For each frame, how often it has navigated."""
         self.loads: dict[str, Load] = {}
@@ -132,6 +136,11 @@ class Tab:
         if history["entries"]:
             self.title = history["entries"][history["currentIndex"]]["title"]
 
+    def begin_action(self) -> None:
+        """Earlier writes are not this action's."""
+        self.unanswered_forms, self.lost_writes = {}, set()
+        self.script_writes = {frame_id: set() for frame_id in self.documents}
+
     def forget_snapshot(self, why: str) -> None:
         self.references, self.must_look = None, why
 
@@ -151,6 +160,7 @@ class Tab:
 
     def arrive(self, frame_id: str) -> None:
         self.documents[frame_id] += 1
+        self.script_writes.pop(frame_id, None)
         if frame_id in self.loads:
             self.loads[frame_id] = Load(time.monotonic() + _SUBRESOURCE_SECONDS, begun=True)
 

@@ -18,7 +18,7 @@ STILL_LOADING = "The page is still waiting for its server. browser_wait waits lo
 
 
 class Unanswered(Exception):
-    """A form that the action sent has had no answer."""
+    """A write that the action sent has had no answer."""
 
 
 class Turn:
@@ -78,7 +78,7 @@ class Turn:
         return reply["result"].get("value")
 
     async def settle(self, tab: Tab, document: Document | None = None) -> None:
-        """Waits for a navigation that the action began. What the page's scripts fetch later is not waited for."""
+        """Waits for a navigation and for writes that the action began. What scripts send later is not waited for."""
         frames = {tab.main.frame_id, *([document.frame_id] if document else [])}
         deadline, session = (
             time.monotonic() + self.context.terms.timeout_seconds,
@@ -93,12 +93,26 @@ class Turn:
             if time.monotonic() >= deadline:
                 break
             session = tab.main
+        answered = await self._writes_are_answered(document.session if document else tab.main, frames, deadline)
         if tab.main.gone:
             raise Gone(tab.main.gone)
         if document and (why := document.session.gone) and "crashed" in why:
             raise Gone(why)
         if not frames.isdisjoint(tab.unanswered_forms):
             raise Unanswered("the site left its form unanswered")
+        if not (answered and frames.isdisjoint(tab.lost_writes)):
+            raise Unanswered("the site left a write of the page's script unanswered")
+
+    async def _writes_are_answered(self, session: Session, frames: set[str], deadline: float) -> bool:
+        """Only those that are open now, since a page may never be without one."""
+
+        def still_open() -> set[str]:
+            return {each for frame_id in frames for each in session.tab.script_writes.get(frame_id, ())}
+
+        sent = still_open()
+        return await self.context.changes.until(
+            lambda: session.gone or sent.isdisjoint(still_open()), deadline - time.monotonic()
+        )
 
     async def _loads_before_answering(self, session: Session, frames: set[str], deadline: float) -> bool:
         echo, changes = session.send("Page.getFrameTree"), self.context.changes

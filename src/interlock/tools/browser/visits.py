@@ -20,7 +20,6 @@ from .locating import find_browser
 
 _MAX_ANCESTORS = 1000
 _POLL_SECONDS = 0.002
-_NO_PAGE = "No page is open. Open one with browser_open."
 
 _credentials: weakref.WeakKeyDictionary[Attempt, Credential] = weakref.WeakKeyDictionary()
 _observing = threading.Lock()
@@ -89,7 +88,7 @@ class Visit(Surroundings):
             except (NoBroker, NoPage) as error:
                 had_one = _credentials.pop(self.attempt, None)
                 if not tries_left or not (opening or had_one):
-                    raise (NoPage(_NO_PAGE) if isinstance(error, NoBroker) and not opening else error) from None
+                    raise (NoPage() if isinstance(error, NoBroker) and not opening else error) from None
                 if opening:
                     self.link.start()
             else:
