@@ -141,6 +141,19 @@ def test_a_notice_is_written_by_a_worker_that_cannot_send_it_and_outlasts_a_lost
     assert len({each["id"] for each in receiver.received}) == 1 and len(receiver.asked_at) == 2
 
 
+def test_a_channel_that_is_switched_off_needs_no_secret_and_never_hears_of_the_waits_of_that_time(receiver):
+    with Runtime(notify={"hook": hook(receiver)}):
+        pass
+    with Runtime(notify={"hook": hook(receiver, enabled=False, secret="UNSET")}) as runtime:
+        only_wait(runtime.start(asking, "Here?"), "question")
+    with Runtime() as runtime:
+        only_wait(runtime.start(asking, "At a worker without the table?"), "question")
+        assert [(each.kinds, each.pending) for each in runtime.channels.all()] == [([], 0)]
+    with Runtime(notify={"hook": hook(receiver)}) as runtime:
+        wait = only_wait(runtime.start(asking, "And now?"), "question")
+        assert [each["data"]["id"] for each in until(lambda: receiver.received)] == [wait.id]
+
+
 def test_an_unknown_write_is_told_of_only_once_its_reconciler_has_given_up(receiver):
     tries = []
 

@@ -7,12 +7,13 @@ import random
 import threading
 import time
 from collections.abc import Mapping
+from typing import cast
 
 import httpx2
 
 from ..core.errors import StoreError
 from ..core.records import DEFAULT_TENANT
-from ..core.triggers import ChannelState, Notice
+from ..core.triggers import ChannelState, Notice, Service
 from ..engine.worker import Worker
 from ..governance.tenants import tenant_named
 from ..journal.change import Transaction
@@ -20,7 +21,7 @@ from .lark import LarkSender
 from .messages import Message, compose
 from .posting import TIMEOUT_SECONDS, Sender, Undelivered
 from .slack import SlackSender
-from .terms import SERVICES, AnyTerms, SlackTerms, WebhookTerms
+from .terms import AnyTerms, SlackTerms, WebhookTerms
 from .webhook import WebhookSender
 
 SOURCE = "notices"
@@ -37,16 +38,20 @@ _log = logging.getLogger("interlock")
 class Couriers:
     def __init__(self, worker: Worker, channels: Mapping[str, AnyTerms]) -> None:
         self._worker = worker
-        self._couriers = {(terms.tenant, name): _Courier(worker, name, terms) for name, terms in channels.items()}
+        self._couriers = {
+            (terms.tenant, name): _Courier(worker, name, terms) for name, terms in channels.items() if terms.enabled
+        }
         self._look_at = 0.0
 
-    def announce(self, names: Mapping[str, AnyTerms]) -> None:
+    def announce(self, channels: Mapping[str, AnyTerms]) -> None:
+        """One that is switched off hears of no kind, so that no process writes notices for it."""
+
         def save(tx: Transaction) -> None:
-            for name, terms in sorted(names.items()):
+            for name, terms in sorted(channels.items()):
                 if terms.tenant != DEFAULT_TENANT:
                     tenant_named(tx, terms.tenant)
-                service = next(each for each, kind in SERVICES.items() if isinstance(terms, kind))
-                state = ChannelState(terms.tenant, name, service, f" {' '.join(terms.kinds)} ")  # type: ignore[arg-type]
+                service, kinds = cast(Service, terms.__struct_config__.tag), terms.kinds if terms.enabled else ()
+                state = ChannelState(terms.tenant, name, service, f" {' '.join(kinds)} ")
                 tx.insert(state, if_absent=True)
                 tx.update(state, service=state.service, kinds=state.kinds)
 

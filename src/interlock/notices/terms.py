@@ -19,6 +19,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 class Terms(Struct, frozen=True, kw_only=True, tag_field="service", forbid_unknown_fields=True):
     secret: Annotated[str, Meta(pattern=r"\A[A-Za-z_][\w.-]{0,127}\Z")]
     """The name of a secret."""
+    enabled: bool = True
     kinds: tuple[WaitKind, ...] = FOR_PEOPLE
     tenant: str = DEFAULT_TENANT
     """Whose waits it hears of."""
@@ -44,7 +45,7 @@ class LarkTerms(Terms, frozen=True, kw_only=True, tag="lark"):
 
 
 AnyTerms = WebhookTerms | SlackTerms | LarkTerms
-SERVICES: dict[str, type[AnyTerms]] = {"webhook": WebhookTerms, "slack": SlackTerms, "lark": LarkTerms}
+_SERVICES: dict[str, type[AnyTerms]] = {"webhook": WebhookTerms, "slack": SlackTerms, "lark": LarkTerms}
 
 
 def channels_of(settings: Settings) -> dict[str, AnyTerms]:
@@ -55,8 +56,8 @@ def _terms(name: str, table: dict[str, Any]) -> AnyTerms:
     where = f"notify.{name}"
     if not _NAME.fullmatch(name):
         raise SettingsError(f"{name!r} cannot name a channel. Use up to 64 letters, digits, '-' and '_'.")
-    if (kind := SERVICES.get(str(table.get("service")))) is None:
-        raise SettingsError(f"{where} needs a `service`: one of {', '.join(SERVICES)}.")
+    if (kind := _SERVICES.get(str(table.get("service")))) is None:
+        raise SettingsError(f"{where} needs a `service`: one of {', '.join(_SERVICES)}.")
     for key in table.keys() - {"service", *kind.__struct_fields__}:
         hint = suggestion(key, kind.__struct_fields__) or f" It takes {', '.join(kind.__struct_fields__)}."
         raise SettingsError(f"{where} has no key {key!r}.{hint}")
