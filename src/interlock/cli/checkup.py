@@ -151,7 +151,7 @@ class Checkup:
         names = {
             *vault.unread,
             *(secret.name for trigger in declared.values() for secret in trigger.secrets),
-            *(channel.secret for channel in channels_of(settings).values()),
+            *(channel.secret for channel in channels_of(settings).values() if channel.enabled),
             *filter(None, [settings.temporal_secret, settings.oidc.get("secret")]),
         }
         for name in sorted(map(str, names)):
