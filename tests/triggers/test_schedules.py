@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.executions import PATIENCE
 from support.waiting import until
 
-from interlock import Runtime, UsageError, ask, workflow
+from interlock import CommandRejected, Runtime, UsageError, ask, workflow
 from interlock.runtime.retention import restore
 from interlock.testing import FakeClock
 from interlock.triggers import Schedule
@@ -137,6 +137,35 @@ def test_a_paused_schedule_starts_nothing_and_makes_up_for_nothing(cli):
     assert "Did you mean 'job'" in cli.run("triggers", "remove", "jbo", code=1).stderr
     cli.run("triggers", "remove", "job")
     assert cli.json("triggers") == []
+
+
+@pytest.mark.store("sqlite", "postgres")
+@pytest.mark.parametrize("missed", ["latest", "skip", "all"])
+def test_a_schedule_that_is_run_early_starts_once_as_itself_and_keeps_its_times(missed):
+    clock = FakeClock(NOON, frozen=True)
+    schedule(missed=missed, overlap="wait")
+    with working(clock):
+        clock.jump(minutes=10)
+    with Runtime(host=clock, worker=False) as idle:
+        assert idle.triggers.run("job") == idle.triggers.run("job")
+    with working(clock) as runtime:
+        assert times(runtime) == ["04 12:10+0000"]
+        clock.jump(minutes=50)
+        assert times(runtime) == ["04 12:10+0000", "04 13:00+0000"]
+        assert {(each.source, each.principal) for each in runtime.executions()} == {("schedule", "schedule:job")}
+
+
+def test_a_schedule_is_not_run_early_where_that_would_start_nothing(cli):
+    schedule("0 0 29 2 *", program=confirm)
+    with Runtime() as runtime:
+        assert "due now" in cli.run("triggers", "run", "job").stdout
+        until(runtime.inbox)
+        with pytest.raises(CommandRejected, match="has not ended"):
+            runtime.triggers.run("job")
+        runtime.triggers.pause("job")
+        with pytest.raises(CommandRejected, match="Resume it first"):
+            runtime.triggers.run("job")
+        assert len(times(runtime)) == 1
 
 
 def test_a_new_cron_line_takes_effect_and_owes_nothing_of_the_old():

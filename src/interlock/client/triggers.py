@@ -19,6 +19,9 @@ class RemoteTriggers:
     def resume(self, name: str) -> TriggerView:
         return self._server.change(TriggerView, f"/triggers/{segment(name)}/resume")
 
+    def run(self, name: str) -> TriggerView:
+        return self._server.change(TriggerView, f"/triggers/{segment(name)}/run")
+
     def remove(self, name: str) -> None:
         self._server.send(NoneType, Call("DELETE", f"/triggers/{segment(name)}", changes=True))
 

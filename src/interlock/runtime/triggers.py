@@ -5,14 +5,14 @@ from typing import Literal, TypeVar, cast
 
 from msgspec import Struct
 
-from ..core.errors import NotFound
+from ..core.errors import CommandRejected, NotFound
 from ..core.records import Execution, WaitKind
 from ..core.text import shorten, suggestion
 from ..core.triggers import ChannelState, Service, TriggerKind, TriggerState
 from ..governance import log
 from ..journal.change import Transaction
 from ..journal.reader import Reader
-from ..triggers.schedule import timing_of
+from ..triggers.schedule import is_busy, timing_of
 from ..triggers.timing import Timing
 from ..triggers.trigger import lock_of
 from .parts import Parts
@@ -44,6 +44,7 @@ class ChannelView(Struct, frozen=True):
     name: str
     service: Service
     kinds: list[WaitKind]
+    """Empty while it is switched off."""
     pending: int
     """The open waits that it has yet to tell of."""
     pending_since: float | None
@@ -97,6 +98,20 @@ class Triggers(_Governed):
             return tx.update(it, paused=None, next_at=next_at) if it.paused else it
 
         return self._change(name, "trigger_resumed", go_on)
+
+    def run(self, name: str) -> TriggerView:
+        """Makes a schedule due now. A worker that has it starts it as at any of its times, which stay as they are."""
+
+        def make_due(tx: Transaction, it: TriggerState) -> TriggerState:
+            if it.kind != "schedule":
+                raise CommandRejected("not_possible", f"{name} is no schedule. Only a delivery starts it.")
+            if it.paused:
+                raise CommandRejected("not_possible", f"{name} is paused. Resume it first.")
+            if timing_of(it).overlap == "skip" and is_busy(tx, it):
+                raise CommandRejected("not_possible", f"The last run of {name} has not ended. Finish or cancel it.")
+            return it if it.next_at and it.next_at <= tx.now else tx.update(it, next_at=tx.now)
+
+        return self._change(name, "trigger_made_due", make_due)
 
     def remove(self, name: str) -> None:
         """For one that is gone from the code. One that is not comes back when a worker starts, and is not paused."""

@@ -83,8 +83,7 @@ class Schedule(Trigger):
     def due(self, reader: Reader, state: TriggerState | None) -> Step | None:
         if not state or state.kind != self.kind or state.paused or state.next_at is None or state.next_at > reader.now:
             return None
-        busy = bool(reader.rows("run_is_unfinished", run=state.last_execution_id))
-        step = timing_of(state).step(state.next_at, reader.now, busy=busy)
+        step = timing_of(state).step(state.next_at, reader.now, busy=is_busy(reader, state))
         return None if step.next_at == state.next_at else step
 
     def fire(self, journal: Journal, step: Step, limits: Limits) -> None:
@@ -109,6 +108,10 @@ class Schedule(Trigger):
         if prepared:
             placement = Placement(conversation=self.conversation, queue=self.queue, when_busy="queue")
             self.start(tx, state, prepared, placement, self.principal)
+
+
+def is_busy(reader: Reader, state: TriggerState) -> bool:
+    return bool(reader.rows("run_is_unfinished", run=state.last_execution_id))
 
 
 def timing_of(state: TriggerState) -> Timing:

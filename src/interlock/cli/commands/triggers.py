@@ -44,6 +44,13 @@ def resume(cli: Invocation, name: Name) -> None:
     cli.report(changed, lambda: _table([changed]))
 
 
+def run_trigger(cli: Invocation, name: Name) -> None:
+    """Have a worker start a schedule now, besides its usual times."""
+    with cli.runtime() as runtime:
+        changed = runtime.triggers.run(name)
+    cli.report(changed, lambda: [text(f"{name} is due now. A worker with its application starts {changed.program}.")])
+
+
 def remove_trigger(cli: Invocation, name: Name) -> None:
     """Forget a trigger that is gone from the code."""
     with cli.runtime() as runtime:
@@ -86,7 +93,7 @@ def list_channels(cli: Invocation) -> None:
         with cli.runtime() as runtime:
             found = runtime.channels.all()
     rows: list[list[Part]] = [
-        [each.name, each.service, ", ".join(each.kinds), str(each.pending), (each.problem or "", "red")]
+        [each.name, each.service, ", ".join(each.kinds) or "off", str(each.pending), (each.problem or "", "red")]
         for each in found
     ]
     header, none = (
@@ -105,8 +112,8 @@ def remove_channel(cli: Invocation, name: Name) -> None:
 
 TRIGGERS = Group(
     "triggers",
-    "List and pause schedules, webhooks and chats.",
-    {"list": list_triggers, "pause": pause, "resume": resume, "remove": remove_trigger},
+    "List and pause triggers, or run a schedule now.",
+    {"list": list_triggers, "run": run_trigger, "pause": pause, "resume": resume, "remove": remove_trigger},
     list_triggers,
 )
 CHANNELS = Group(

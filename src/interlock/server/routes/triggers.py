@@ -36,6 +36,12 @@ def resume_trigger(runtime: Runtime, trigger: str) -> TriggerView:
     return runtime.triggers.resume(trigger)
 
 
+@routes.post("/triggers/{trigger}/run")
+def run_trigger(runtime: Runtime, trigger: str) -> TriggerView:
+    """Makes a schedule due now. A worker that has it starts it as at any of its times."""
+    return runtime.triggers.run(trigger)
+
+
 @routes.delete("/triggers/{trigger}")
 def remove_trigger(runtime: Runtime, trigger: str) -> None:
     """For one that is gone from the code."""
