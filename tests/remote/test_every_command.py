@@ -227,6 +227,7 @@ def _organization(it):
         runtime._parts.journal.write(
             lambda tx: tx.insert(ChannelState("default", "approvers", "slack", " budget ")), "test"
         )
+    assert "no schedule" in run("triggers run orders", code=1).err
     assert "paused" in run("triggers pause orders").out
     assert run("triggers resume orders --json") == run("triggers list --json")[0]
     assert "slack" in run("channels list").out

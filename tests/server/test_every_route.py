@@ -52,7 +52,7 @@ NEEDS = {
         get_policy check_policy distrust_publisher install_plugin remove_plugin enable_plugin
         disable_plugin classify_failure accept_failure withdraw_ruling erase prune list_principals create_principal
         change_principal disable_principal enable_principal create_token create_link check_routes accept_change
-        pause_trigger resume_trigger remove_trigger list_channels remove_channel replace_policy
+        run_trigger pause_trigger resume_trigger remove_trigger list_channels remove_channel replace_policy
     """,
     "read governance": "share unshare",
     "content governance": "test_policy",
