@@ -8,6 +8,7 @@ from temporalio.api.enums.v1 import EventType
 
 from interlock import Runtime, ask, sleep, step, workflow
 from interlock.core.errors import SettingsError
+from interlock.testing import FakeClock
 
 MARK = "MARKED"
 
@@ -58,6 +59,25 @@ def test_queues_are_routed_and_local_ones_go_on_while_temporal_is_down(temporal,
         runtime.handle(held.id).result(PATIENCE)
         found = [providers_of(runtime.handle(each.id)) for each in (first, held, near, moved)]
     assert found == [{"temporal"}, {"temporal"}, {"local"}, {"local"}]
+
+
+def test_what_temporal_has_forgotten_is_handed_to_it_again_and_runs_once(temporal, shop):
+    @workflow
+    def later() -> None:
+        sleep(3600)
+        payments.payroll(shop.url, ["a"])
+
+    with Runtime(host=(clock := FakeClock()), lease_seconds=1e8) as runtime:
+        handle = runtime.start(later)
+        workflow_id = f"{runtime._parts.worker.providers[1].task_queue}/{handle.id}"
+        reaches(handle, "waiting", "timer")
+        timer = EventType.EVENT_TYPE_TIMER_STARTED
+        until(lambda: timer in [each.event_type for each in temporal.history(workflow_id).events], pause=0.05)
+        temporal.ask(lambda client: client.get_workflow_handle(workflow_id).terminate())
+        clock.jump(hours=2)
+        handle.result(PATIENCE)
+        causes = [each.data["cause"] for each in events(handle, "attempt_started")]
+        assert (shop.names, causes, providers_of(handle)) == (["a"], ["initial", "timer"], {"temporal"})
 
 
 def test_a_queues_limit_and_a_tenants_quota_hold(temporal):

@@ -1,6 +1,7 @@
 """`--model`: the assistant that needs no application."""
 
 import json
+import sys
 
 import pytest
 from support.executions import PATIENCE, only_wait
@@ -42,24 +43,24 @@ def test_chat_works_in_its_own_workspace_and_sandbox_without_asking(cli):
 
 
 @pytest.mark.parametrize(
-    ("reply", "words", "variables"),
+    ("replies", "words", "variables"),
     [
-        (Reply(calls=(("run_command", {"command": ":", "network": True}),)), [], {}),
-        (RUN, [], {"INTERLOCK_SANDBOX": "off"}),
-        (RUN, ["--workspace", "project"], {}),
-        (WORK, ["--workspace", "project"], {}),
-        (WORK, [], {"INTERLOCK_POLICY": "own.toml"}),
+        ([Reply(calls=(("run_command", {"command": ":", "network": True}),))], [], {}),
+        ([RUN], [], {"INTERLOCK_SANDBOX": "off"}),
+        ([RUN, WORK], ["--workspace", "project"], {}),
+        ([WORK], [], {"INTERLOCK_POLICY": "own.toml"}),
     ],
-    ids=["network", "no sandbox", "command in a chosen folder", "edit in a chosen folder", "another policy"],
+    ids=["network", "no sandbox", "command and edit in a chosen folder", "another policy"],
 )
-def test_served_it_asks_before_it_reaches_further(server, tmp_path, reply, words, variables):
+def test_served_it_asks_before_it_reaches_further(server, tmp_path, replies, words, variables):
     (tmp_path / "project").mkdir()
     (tmp_path / "own.toml").write_text("rule = []")
-    with OpenAIChat(reply) as provider:
+    with OpenAIChat(*replies) as provider:
         server.start("--model", provider.name, *words, **provider.environment(), **variables)
         with Client(server.url, token=OWNER) as client:
-            assert only_wait(client.start("assistant", "Go."), "approval").name == reply.calls[0][0]
-            assert (client.processes.all(), list((tmp_path / "project").iterdir())) == ([], [])
+            for reply in replies:
+                assert only_wait(client.start("assistant", "Go."), "approval").name == reply.calls[0][0]
+                assert (client.processes.all(), list((tmp_path / "project").iterdir())) == ([], [])
 
 
 def test_it_goes_on_after_a_kill_and_has_the_configured_routes(server, cli, tmp_path):
@@ -72,16 +73,15 @@ def test_it_goes_on_after_a_kill_and_has_the_configured_routes(server, cli, tmp_
         server.run()
         """,
     )
-    python = json.dumps(cli.processes.run("-c", "import sys; print(sys.executable)").stdout.strip())
-    cli.write("interlock.toml", f'[routes.clock]\ncommand = [{python}, "clock.py"]')
-    with OpenAIChat(Reply(calls=(("clock__set", {}),)), Reply("Set.")) as provider:
+    cli.write("interlock.toml", f'[routes.clock]\ncommand = [{json.dumps(sys.executable)}, "clock.py"]')
+    with OpenAIChat(Reply(calls=(("clock__set", {}),)), Reply("Set.")) as provider, Runtime(worker=False) as store:
         server.start("--model", provider.name, **provider.environment())
         with Client(server.url, token=OWNER) as client:
             wait = only_wait(handle := client.start("assistant", "Set it."), "approval")
             server.kill()
-            cli.run("approve", wait.id)
+            store.approve(wait.id)
             cli.run("worker", "--model", provider.name, "--until-idle", **provider.environment())
-    assert cli.json("show", handle.id)["result"] == "Set."
+        assert store.handle(handle.id).snapshot().result == "Set."
     assert provider.requests[-1]["messages"][-1]["content"] == "The clock is set."
 
 
@@ -122,7 +122,7 @@ def test_a_policy_that_an_update_brings_is_checked_and_then_decides(server, cli,
             client.approve(only_wait(handle := client.start("assistant", "Update."), "approval").id)
             assert handle.result(PATIENCE) == "Begun."
         cli.write("go", "")
-        [turn] = until(lambda: [each for each in store.executions() if each.source == "update"])
+        [turn] = until(lambda: [each for each in store.executions() if each.source == "update"], pause=0.05)
         state = store.handle(turn.id).wait(PATIENCE)
     if policy == "rule = []":
         assert [each.name for each in state.waits] == ["write_file"]

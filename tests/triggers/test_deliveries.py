@@ -14,12 +14,11 @@ from support.waiting import until
 
 from interlock import Runtime, Secret, UsageError, triggers, workflow
 
-APP = """
+HOOKS = """
     from dataclasses import dataclass
     from support import shop
-    from support.models import Strict, call, prompts, results
-    from interlock import Agent, Secret, capability, step, workflow
-    from interlock.triggers import LarkChat, Webhook
+    from interlock import Secret, step, workflow
+    from interlock.triggers import Webhook
 
     @dataclass
     class Order:
@@ -32,6 +31,18 @@ APP = """
     @workflow
     def fulfil(order: Order) -> str:
         return pay(order.name)
+
+    def only_paid(event):
+        return {"order": Order(event["data"])} if event["type"] == "paid" else None
+
+    Webhook("orders", fulfil, secret=Secret("HOOK"))
+    Webhook("events", fulfil, secret=Secret("HOOK"), arguments=only_paid, conversation=lambda event: event["data"])
+    Webhook("signed", fulfil, secret=Secret("PUBLIC"), endpoint_id="ep_1")
+"""
+CHATS = """
+    from support.models import Strict, call, prompts, results
+    from interlock import Agent, Secret, capability
+    from interlock.triggers import LarkChat
 
     @capability
     def refund() -> str:
@@ -47,12 +58,6 @@ APP = """
 
     support = Agent("support", model=Strict(reply), capabilities=[refund], retries=0)
 
-    def only_paid(event):
-        return {"order": Order(event["data"])} if event["type"] == "paid" else None
-
-    Webhook("orders", fulfil, secret=Secret("HOOK"))
-    Webhook("events", fulfil, secret=Secret("HOOK"), arguments=only_paid, conversation=lambda event: event["data"])
-    Webhook("signed", fulfil, secret=Secret("PUBLIC"), endpoint_id="ep_1")
     keys = {each: Secret(each.upper()) for each in ("app_secret", "encrypt_key", "verification_token")}
     LarkChat("staff", support, app_id="cli_made_up", senders={"ou_known": "operator"}, api="LARK", **keys)
     LarkChat("public", support, app_id="cli_made_up", senders={"*": "visitor"}, api="LARK", **keys)
@@ -73,8 +78,12 @@ def lark():
 
 
 @pytest.fixture
-def store(server, shop, lark):
-    server.cli.write("app.py", APP.replace("SHOP", shop.url).replace('"LARK"', repr(lark.url)))
+def store(request, server, shop):
+    """A test that asks for `lark` gets the chats. The others are spared the import of a model library."""
+    if "lark" in request.fixturenames:
+        server.cli.write("app.py", CHATS.replace('"LARK"', repr(request.getfixturevalue("lark").url)))
+    else:
+        server.cli.write("app.py", HOOKS.replace("SHOP", shop.url))
     server.start("app.py", **SECRETS)
     with Runtime(worker=False) as runtime:
         yield runtime
@@ -162,7 +171,7 @@ def test_a_paused_webhook_has_its_sender_try_again(server, store, post):
 
 @pytest.mark.parametrize(("secret", "said"), [("", "HOOK"), ("short", "24 bytes")])
 def test_a_server_does_not_start_without_a_good_secret(cli, secret, said):
-    cli.write("app.py", APP.replace('"LARK"', '"https://open.larksuite.com"'))
+    cli.write("app.py", HOOKS)
     assert said in cli.run("serve", "app.py", "--port", "0", code=2, **SECRETS | {"HOOK": secret}).stderr
 
 
