@@ -71,7 +71,7 @@ def test_a_password_that_a_person_types_is_nowhere(agent, site, place):
         recorded = {name: archive.read(name) for name in archive.namelist()}
     frames = [content for name, content in recorded.items() if name.endswith(".jpg")]
     assert frames and not any(map(has_red, frames))
-    logs = {path: path.read_bytes() for path in people._parts.folders.shared.rglob("broker.log")}
+    logs = {path: path.read_bytes() for path in people.folders.shared.rglob("broker.log")}
     places = cells() | recorded | logs | {"state": repr(people.state())}
     assert holding(forms(PASSWORD) | {b"horse", b"staple"}, places) == []
 
