@@ -12,7 +12,7 @@ def revision_by_id(reader: Reader, revision_id: str) -> Revision:
 def code_difference(reader: Reader, execution: Execution) -> str | None:
     """Against the code of the process that last started the program, or began to work on the store."""
     latest = reader.lookup(Latest, execution.program)
-    if execution.status == "completed" or not execution.revision or not latest or latest.revision == execution.revision:
+    if not execution.revision or not latest or latest.revision == execution.revision:
         return None
     if latest.revision is None:
         return f"{latest.module} no longer defines {execution.program}."
