@@ -14,7 +14,7 @@ from ..core.values import Limits
 from . import views
 from .arguments import parse_arguments
 from .following import Follower, blocker
-from .foreground import result_lines, stop_lines, try_again
+from .foreground import stop_lines, try_again
 from .invocation import AnyHandle, Backend, Exit, Invocation
 from .keyboard import Keyboard
 from .progress import Feed, Progress
@@ -242,8 +242,8 @@ class Chat:
             self._screen.lines(stop_lines(self._cli, blocker(self._runtime, state)))
             if self._cli.interactive and not state.ended:
                 self._screen.line(("Here, /continue goes on with it and /cancel ends it.", "dim"))
-        elif not self._cli.json and not follower.progress.has_streamed(state.result):
-            self._cli.out.lines(result_lines(state.result))
+        elif not self._cli.json:
+            self._cli.out.lines(follower.result_lines(state.result))
         if state.status == "completed" and state.program == f"{self._agent.program}/compact":
             self._screen.line(("Compacted. The model is now shown this summary.", "dim"))
         for steer in (

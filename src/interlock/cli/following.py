@@ -1,19 +1,23 @@
 """Staying with one execution until it ends or needs someone who is not here."""
 
 import contextlib
+import json
 import time
 from collections.abc import Callable
+from typing import Any
+
+from rich.text import Text
 
 from ..core.records import FOR_PEOPLE
 from ..evidence.snapshots import Snapshot
 from ..evidence.waits import WaitView
-from ..runtime import Runtime
+from ..runtime.pacing import Pace
 from . import views
 from .dialog import Dialog, OnCommand
 from .invocation import Backend, Invocation
 from .keyboard import Keyboard
 from .progress import Progress
-from .screen import text
+from .screen import prose, text
 from .stopping import Outage, Stop
 
 _TICK_SECONDS = 0.05
@@ -21,7 +25,7 @@ _TICK_SECONDS = 0.05
 
 class Follower:
     def __init__(self, cli: Invocation, runtime: Backend, progress: Progress, keyboard: Keyboard | None = None) -> None:
-        self.progress = progress
+        self._progress = progress
         self.execution_id = progress.execution_id
         self._cli = cli
         self._runtime = runtime
@@ -39,22 +43,27 @@ class Follower:
                 if not Dialog(self._cli, self._runtime, self._keyboard, stop, wait, on_command).hold():
                     self._left.add(wait.id)
         finally:
-            self.progress.finish()
+            self._progress.finish()
+
+    def result_lines(self, result: Any) -> list[Text]:
+        """Nothing for a reply that the reader of stdout has just seen streamed."""
+        if result is None or (self._cli.has_one_screen and self._progress.has_streamed(result)):
+            return []
+        return [prose(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, indent=2))]
 
     def _watch(self, stop: Stop, on_line: Callable[[str], None] | None) -> WaitView | None:
         """Shows progress until there is something to ask, or nothing more to wait for."""
         keyboard = self._keyboard if on_line else None
         with contextlib.ExitStack() as stack:
             if self._cli.err.console.is_interactive and not self._cli.json:
-                stack.enter_context(self.progress.shown())
+                stack.enter_context(self._progress.shown())
             if keyboard:
                 stack.enter_context(keyboard.unechoed())
-            outage, is_first = Outage(self._cli.err), True
+            outage, pace, is_first = Outage(self._cli.err), Pace(), True
             while not stop.requested:
-                if isinstance(self._runtime, Runtime):
-                    self._runtime._parts.check_worker()
-                if stop.has_news() or is_first:
-                    with outage.endured():
+                stop.check_worker()
+                if pace.is_due and (stop.has_news() or is_first):
+                    with outage.endured(), pace.measured():
                         if (found := self._look(keyboard)) is not False:
                             return None if found is True else found
                         is_first = False
@@ -87,7 +96,7 @@ class Follower:
     def _show(self, steering: Keyboard | None, *, look: bool) -> None:
         if not self._cli.json:
             footer = text(("steer> ", "dim"), steering.draft) if steering else None
-            self.progress.update(self._status, footer, look=look)
+            self._progress.update(self._status, footer, look=look)
 
     def _announce(self, waits: list[WaitView]) -> None:
         """Says once why it is still here, where that could be for long."""

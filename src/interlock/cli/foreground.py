@@ -1,10 +1,8 @@
 """Working on one execution in the foreground, and saying how it stopped."""
 
 import contextlib
-import json
 import shlex
 from collections.abc import Iterator
-from typing import Any
 
 from rich.text import Text
 
@@ -16,7 +14,7 @@ from .advice import ANY_APP
 from .following import Follower, blocker
 from .invocation import Backend, Exit, Invocation
 from .progress import Feed, Progress
-from .screen import prose, text
+from .screen import text
 from .stopping import attending
 
 _MENDED_OUTSIDE = (
@@ -76,21 +74,14 @@ def _see_through(cli: Invocation, runtime: Backend, execution_id: str) -> int:
         follower.follow(stop)
     with cli.runtime() as runtime:  # Draining may have changed it.
         snapshot = runtime.handle(execution_id).snapshot()
-        seen = cli.out.console.is_terminal and follower.progress.has_streamed(snapshot.result)
         if snapshot.status == "completed":
-            cli.report(snapshot, lambda: [] if seen else result_lines(snapshot.result))
+            cli.report(snapshot, lambda: follower.result_lines(snapshot.result))
             cli.err.lines(_left_over(cli, runtime, snapshot))
             return Exit.OK
         cli.report(snapshot, lambda: _stop_report(cli, runtime, snapshot))
     if snapshot.ended:
         return Exit.FAILED
     return stop.exit_code if stop.requested else Exit.NEEDS_PERSON
-
-
-def result_lines(result: Any) -> list[Text]:
-    if result is None:
-        return []
-    return [prose(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, indent=2))]
 
 
 def stop_lines(cli: Invocation, snapshot: Snapshot) -> Iterator[Text]:

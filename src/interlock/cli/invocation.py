@@ -92,6 +92,13 @@ class Invocation:
     def interactive(self) -> bool:
         return not self.json and os.name == "posix" and os.isatty(0) and os.isatty(2)
 
+    @property
+    def has_one_screen(self) -> bool:
+        """Whether whoever reads stdout has seen stderr too, as at a terminal or with `2>&1`."""
+        with contextlib.suppress(OSError):  # One of them is closed.
+            return (os.isatty(1) and os.isatty(2)) or os.path.sameopenfile(1, 2)
+        return False
+
     def emit(self, value: Any) -> None:
         assert self._json_descriptor is not None
         self.emitted = True

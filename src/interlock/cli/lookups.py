@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import CommandRejected, NotFound
-from ..core.records import Execution, Wait
+from ..core.records import Execution
 from ..governance.lineage import APP_CALL
-from ..journal.reader import Reader
 from ..runtime import Runtime
 from .invocation import Backend
 
@@ -32,20 +31,6 @@ def other_kind(runtime: Backend, wanted: str, typed: str) -> str | None:
         f"Its {wanted} is {right}." if right else f"`interlock show {getattr(it, 'execution_id', it.id)}` has the ids."
     )
     return f"{it.id} is the id of {'a' if kind == 'wait' else 'an'} {kind}, and this takes the {wanted}'s. {advice}"
-
-
-def live_questions(runtime: Runtime) -> list[Wait]:
-    """Those that this runtime's worker is holding a call open for."""
-    worker_id = runtime.work().id
-
-    def seen(reader: Reader) -> list[Wait]:
-        return [
-            wait
-            for wait in reader.all(Wait, "activity_live_questions", worker=worker_id)
-            if runtime._parts.access.may(reader, "read", reader.get(Execution, wait.execution_id).conversation_id)
-        ]
-
-    return runtime._parts.journal.read(seen)
 
 
 def app_file(runtime: Backend, execution_id: str) -> str | None:

@@ -24,6 +24,11 @@ class Stop:
         self.signals: list[int] = []
         self.has_news: Callable[[], bool] = lambda: True
         """Whether anything may have changed since it was last asked."""
+        self.worker: Worker | None = None
+
+    def check_worker(self) -> None:
+        if self.worker and self.worker.error:
+            raise self.worker.error
 
     @property
     def requested(self) -> bool:
@@ -96,7 +101,7 @@ def stoppable() -> Iterator[Stop]:
 def working(runtime: Runtime, screen: Screen, **options: Any) -> Iterator[Stop]:
     """Runs a worker for the length of the block, then drains it and closes the runtime."""
     with stoppable() as stop:
-        worker = runtime.work(**options)
+        stop.worker = worker = runtime.work(**options)
         try:
             yield stop
         finally:

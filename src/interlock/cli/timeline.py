@@ -37,7 +37,7 @@ def portrait(snapshot: Snapshot, events: list[EventView], advice: Advice) -> Ite
         yield from (text(f"  {line}") for line in snapshot.not_retained)
     if snapshot.code_difference:
         yield text()
-        yield text(("The code has changed since it started:", "bold"))
+        yield text((f"The code has changed since it {'ran' if snapshot.ended else 'started'}:", "bold"))
         for line in snapshot.code_difference.rstrip("\n").split("\n"):
             yield text((line.expandtabs(4), _DIFFERENCE_STYLES.get(line[:1], "")))
         if "code" in snapshot.commands:
@@ -68,6 +68,7 @@ def _facts(snapshot: Snapshot) -> Iterator[tuple[str, str | None]]:
                 if name in budget.limits or (used and name in ("tokens", "cost"))
             ),
         )
+    yield "revision", snapshot.revision
     yield "version", str(snapshot.version)
     yield "commands", ", ".join(snapshot.commands)
 

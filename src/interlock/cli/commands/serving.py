@@ -1,15 +1,13 @@
 """The worker, the API and the console in one process."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Mapping
 from types import ModuleType
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from ...core.errors import SettingsError, UsageError
-from ...core.records import Execution
 from ...engine.programs import Program
 from ...governance.access import TOKEN_PREFIX
 from ...governance.policy_file import in_force
@@ -22,7 +20,10 @@ from ..loading import load_app, split_target
 from ..restarting import restart_if_updated, update_check
 from ..screen import text
 from ..stopping import working
-from .working import log_attempts
+from ..worker_log import WorkerLog
+
+if TYPE_CHECKING:
+    from ...server.service import Service
 
 DEFAULT_PORT = 7410
 _POLL_SECONDS = 0.1
@@ -75,26 +76,29 @@ def run_server(
     from ...server.service import Service
     from ...server.serving import listen, serving
 
-    address, ended = listen(host, port, url), deque[Execution]()
+    address = listen(host, port, url)
     options: dict[str, Any] = {"worker": False, "token": False, "source": "cli", "public_url": address.url}
     with address.listener, Runtime(cli.named_db, **options) as runtime:
-        service = Service(runtime, programs)
-        with working(runtime, cli.err, observer=ended.append, update_check=check) as stop, serving(service, address):
+        service, log = Service(runtime, programs), WorkerLog(cli, runtime)
+        with (
+            working(runtime, cli.err, observer=log.attempt_ended, update_check=check) as stop,
+            serving(service, address),
+        ):
             worker = runtime.work()
             cli.err.line((f"Serving {', '.join(programs) or 'the store'} in {cli.db}. Ctrl-C stops.", "dim"))
-            announced(_announce(cli, runtime, address.url))
+            announced(_announce(cli, service, address.url))
             while not (stop.requested or worker.updates.outdated):
-                if worker.error:
-                    raise worker.error
-                log_attempts(cli, ended)
+                stop.check_worker()
+                log.flush()
                 time.sleep(_POLL_SECONDS)
+    log.flush()
     restart_if_updated(cli, worker, stop)
 
 
-def _announce(cli: Invocation, runtime: Runtime, url: str) -> str | None:
+def _announce(cli: Invocation, service: "Service", url: str) -> str | None:
     """Once the owner has signed in, a link is shown only at a terminal, so that a service's log holds none."""
-    if cli.interactive or not runtime._parts.journal.read(lambda reader: reader.rows("owner_has_signed_in")):
-        link = sign_in_link(url, runtime.principals.create_link().token)
+    if cli.interactive or not service.owner_has_signed_in():
+        link = sign_in_link(url, service.runtime.principals.create_link().token)
         lines = [text("Open the console. This link signs you in, once, within an hour:"), text("  ", (link, "cyan"))]
     else:
         link = None

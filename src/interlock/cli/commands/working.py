@@ -1,21 +1,18 @@
 """Commands that run the application's code."""
 
 import time
-from collections import deque
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from ...core.errors import UsageError
-from ...core.records import Execution
 from ...engine.admission import Placement, prepare_input
 from ...engine.programs import registry
 from ...governance.policy_file import in_force
 from ...plugins.calls import app_call
-from ...runtime import Runtime, Starter
+from ...runtime import Runtime
 from ...settings import load_settings
-from .. import lookups, views
 from ..arguments import as_spelt, limit_of, parse_arguments
 from ..assistant import Model, Workspace, choose_workspace, ready_assistant
 from ..foreground import minding_key, take_up
@@ -25,6 +22,7 @@ from ..restarting import restart_if_updated, update_check
 from ..screen import text
 from ..served import Parameters, served_program
 from ..stopping import Outage, Stop, working
+from ..worker_log import WorkerLog
 from .options import Arguments, Conversation, Detach, Key, Target
 
 _POLL_SECONDS = 0.1
@@ -62,7 +60,7 @@ def run(
         spelt = as_spelt(program.signature, words)
         prepared = prepare_input(program, tuple(args), kwargs, load_settings().limits, keyed=bool(key), spelt=spelt)
     with cli.local_runtime(create=True) as runtime:
-        handle = Starter(runtime._parts, placement).start_prepared(program, prepared)
+        handle = runtime.options(**asdict(placement)).start_prepared(program, prepared)
         return take_up(cli, runtime, handle.id, detach=detach)
 
 
@@ -108,14 +106,15 @@ def worker(
         in_force(load_settings(db=cli.named_db).policy)
         cli.report({"reason": "checked"}, lambda: [text("It loads.")])
         return
-    ended = deque[Execution]()
-    options = {"observer": ended.append, "update_check": update_check(apps or (), model)}
-    with cli.local_runtime(create=True) as runtime, working(runtime, cli.err, **options) as stop:
-        named = [name for name, each in registry.items() if each.kind != "call" and each is not app_call]
-        programs = ", ".join(named) or ("earlier executions" if apps else "plugins' calls")
-        cli.err.line((f"Working on {programs} in {cli.db}. Ctrl-C stops.", "dim"))
-        _attend(cli, runtime, stop, ended, until_idle)
-    log_attempts(cli, ended)
+    with cli.local_runtime(create=True) as runtime:
+        log = WorkerLog(cli, runtime)
+        options = {"observer": log.attempt_ended, "update_check": update_check(apps or (), model)}
+        with working(runtime, cli.err, **options) as stop:
+            named = [name for name, each in registry.items() if each.kind != "call" and each is not app_call]
+            programs = ", ".join(named) or ("earlier executions" if apps else "plugins' calls")
+            cli.err.line((f"Working on {programs} in {cli.db}. Ctrl-C stops.", "dim"))
+            _attend(cli, runtime, stop, log, until_idle)
+    log.flush()
     restart_if_updated(cli, runtime.work(), stop)
     with cli.local_runtime() as runtime:
         inbox = runtime.inbox()
@@ -131,29 +130,13 @@ def _has_plugins(cli: Invocation) -> bool:
         return bool(runtime.plugins.all())
 
 
-def _attend(cli: Invocation, runtime: Runtime, stop: Stop, ended: deque[Execution], until_idle: bool) -> None:
-    worker, outage, announced = runtime.work(), Outage(cli.err), set[str]()
+def _attend(cli: Invocation, runtime: Runtime, stop: Stop, log: WorkerLog, until_idle: bool) -> None:
+    worker, outage = runtime.work(), Outage(cli.err)
     while not (stop.requested or worker.updates.outdated):
-        if worker.error:
-            raise worker.error
-        log_attempts(cli, ended)
+        stop.check_worker()
+        log.flush()
         with outage.endured():
             if until_idle and worker.idle():
                 return
-            # Nothing else would say why such an attempt does not end.
-            for wait in lookups.live_questions(runtime):
-                if wait.id not in announced:
-                    cli.err.lines(views.wait_card(runtime.wait_view(wait.id), cli.advice))
-                    announced.add(wait.id)
+            log.announce_live_questions()
         time.sleep(_POLL_SECONDS)
-
-
-def log_attempts(cli: Invocation, ended: deque[Execution]) -> None:
-    """One line for each attempt that has ended."""
-    lines = []
-    for each in (ended.popleft() for _ in range(len(ended))):
-        outcome = "dropped, to be recovered" if each.status == "running" else views.status(each.status, each.reason)
-        lines.append(text((time.strftime("%H:%M:%S"), "dim"), f"  {each.id}  {each.program}  ", outcome))
-        if each.status in ("paused", "failed"):
-            lines[-1].append_text(text((f"  `{cli.advice.command('show', each.id)}` says more.", "dim")))
-    cli.err.lines(lines)

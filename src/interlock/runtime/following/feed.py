@@ -114,7 +114,9 @@ class Feed:
         untidy = wanted and began > self._swept_at + _TIDY_SECONDS
         sweep = self._must_sweep or ((others_wrote or untidy) and began >= self._may_sweep_at)
         now = self._parts.host.now()
-        overdue = (self._news_held and began >= self._news_due_at) or any(now >= each.expires_at for each in followers)
+        overdue = (self._news_held and began >= self._news_due_at) or any(
+            now >= each.expires_at or (began >= each.due_at and not each.waiting) for each in followers
+        )
         if not (wanted or sweep or overdue):
             self._wanted.wait(_LOOK_SECONDS)
             return

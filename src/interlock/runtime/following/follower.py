@@ -67,6 +67,8 @@ class Follower(ABC):
         self.behind = True
         """There may be more to tell, even if nothing changes."""
         self.expires_at = math.inf
+        self.due_at = math.inf
+        """When to tell what it has put off, on the monotonic clock."""
         self._checked_at = -1
 
     def next_batch(self, look: Look) -> Batch | None:

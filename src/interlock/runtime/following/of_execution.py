@@ -1,5 +1,7 @@
 """Following one execution's events to its end."""
 
+import math
+
 from ...core.notices import ExecutionState, Resync
 from ...core.records import Execution
 from ...core.transitions import TERMINAL
@@ -7,6 +9,7 @@ from ...evidence import timeline
 from ...evidence.snapshots import needs_person
 from ...governance.access import Access
 from ...journal.reader import Reader
+from ..pacing import Pace
 from .follower import Batch, Follower, Look, Notice
 
 _EVENTS_PER_BATCH = 250
@@ -23,12 +26,14 @@ class ExecutionFollower(Follower):
         self._seq = int(seq) if seq.isdecimal() and len(seq) < 20 else -1
         self._looked_at = -1
         self._state: ExecutionState | None = None
+        self._pace = Pace()
 
     def _check(self, reader: Reader) -> None:
         self.access.find(reader, Execution, self._id)
 
     def _next_batch(self, look: Look) -> Batch | None:
-        if not self.behind and look.recent.changed_at(self._conversation_id) <= self._looked_at:
+        owes_state = self.due_at < math.inf and self._pace.is_due
+        if not (self.behind or owes_state or look.recent.changed_at(self._conversation_id) > self._looked_at):
             return None
         reader = look.reader
         execution = look.once(("execution", self._id), lambda: reader.get(Execution, self._id))
@@ -39,7 +44,9 @@ class ExecutionFollower(Follower):
         seq = events[-1].value.seq if events else after
         behind = len(events) == _EVENTS_PER_BATCH
         ended = not behind and execution.status in TERMINAL
-        state = self._state if behind else look.once(("state", self._id), lambda: _state(reader, execution))
+        state, pace = self._state, self._pace
+        if looks := ended or (not behind and pace.is_due):
+            state, pace = look.once(("state", self._id), lambda: _state(reader, execution))
         if state != self._state:
             notices.append(Notice("end" if ended else "state", state, str(seq)))
         look.must_flush |= bool(notices)
@@ -47,6 +54,7 @@ class ExecutionFollower(Follower):
         def advance() -> None:
             self._seq, self._state, self._looked_at = seq, state, look.recent.now
             self.behind, self.ended = behind, ended
+            self._pace, self.due_at = pace, math.inf if looks or behind else pace.due_at
 
         return Batch(notices, advance)
 
@@ -56,5 +64,8 @@ def _events(reader: Reader, execution: Execution, after: int) -> list[Notice]:
     return [Notice("event", event, str(event.seq)) for event in found]
 
 
-def _state(reader: Reader, execution: Execution) -> ExecutionState:
-    return ExecutionState(execution.status, execution.reason, needs_person(reader, execution), execution.version)
+def _state(reader: Reader, execution: Execution) -> tuple[ExecutionState, Pace]:
+    """Whether it needs a person depends on its whole tree."""
+    with (pace := Pace()).measured():
+        waits_for_person = needs_person(reader, execution)
+    return ExecutionState(execution.status, execution.reason, waits_for_person, execution.version), pace
