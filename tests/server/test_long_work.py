@@ -2,16 +2,11 @@
 
 import asyncio
 import threading
-from types import SimpleNamespace
 
 import pytest
 
 from interlock.server.long_work import REQUESTS_A_CALLER, THREADS, THREADS_A_CALLER, LongWork
 from interlock.server.problems import Refusal
-
-
-def caller(name):
-    return SimpleNamespace(caller=name, access=SimpleNamespace(is_owner=False))
 
 
 def test_long_work_takes_turns_by_caller_and_too_much_of_it_is_refused():
@@ -28,18 +23,18 @@ def test_long_work_takes_turns_by_caller_and_too_much_of_it_is_refused():
 
     async def story():
         turns = LongWork()
-        tasks = [asyncio.create_task(turns.run(caller("greedy"), work)) for _ in range(REQUESTS_A_CALLER)]
+        tasks = [asyncio.create_task(turns.run("greedy", work)) for _ in range(REQUESTS_A_CALLER)]
         await reach(THREADS_A_CALLER)
         with pytest.raises(Refusal) as refused:
-            await turns.run(caller("greedy"), work)
+            await turns.run("greedy", work)
         assert refused.value.problem.status == 429
-        assert await turns.run(caller("another"), lambda: len(running)) == THREADS_A_CALLER
-        tasks += [asyncio.create_task(turns.run(caller(number), work)) for number in range(50)]
+        assert await turns.run("another", lambda: len(running)) == THREADS_A_CALLER
+        tasks += [asyncio.create_task(turns.run(number, work)) for number in range(50)]
         await reach(THREADS)
         assert await asyncio.to_thread(len, running) == THREADS
         released.set()
         await asyncio.gather(*tasks)
-        assert await turns.run(caller("greedy"), lambda: len(running)) == len(tasks)
+        assert await turns.run("greedy", lambda: len(running)) == len(tasks)
 
     try:
         asyncio.run(story())

@@ -12,7 +12,6 @@ from starlette.types import ASGIApp
 
 from ..broker.own_servers import recorded
 from ..core.errors import UsageError
-from ..machine.folders import Folders
 from ..runtime import Runtime
 
 _FINISH_SECONDS = 2
@@ -53,8 +52,7 @@ def _checked(url: str) -> str:
 
 def closed_to_pages(runtime: Runtime, address: Address) -> contextlib.AbstractContextManager[None]:
     """Keeps the agents' browser away from this server for the length of the block."""
-    shared = Folders(runtime.settings, runtime._parts.journal.signer).shared
-    return recorded(shared, address.listener.getsockname()[1], address.url)
+    return recorded(runtime._parts.folders.shared, address.listener.getsockname()[1], address.url)
 
 
 @contextlib.contextmanager

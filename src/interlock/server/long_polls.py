@@ -1,15 +1,12 @@
 """Requests that mostly wait have threads of their own, so that they take none from the others."""
 
-import functools
 from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
 
-from ..runtime import Runtime
 from .problems import Refusal
-from .service import Service
 
 T = TypeVar("T")
 
@@ -23,8 +20,7 @@ class LongPolls:
         self._threads = CapacityLimiter(THREADS)
         self._open = Counter[object]()
 
-    async def run(self, runtime: Runtime, poll: Callable[[], T]) -> T:
-        caller = (runtime.caller, runtime._parts.access.is_owner)
+    async def run(self, caller: object, poll: Callable[[], T]) -> T:
         if self._open[caller] >= POLLS_A_CALLER:
             raise Refusal(
                 429, "too_many_requests", f"You are waiting for {POLLS_A_CALLER} pictures already. Close a live view."
@@ -34,8 +30,3 @@ class LongPolls:
             return await to_thread.run_sync(poll, limiter=self._threads)
         finally:
             self._open -= Counter([caller])
-
-
-@functools.cache
-def long_polls(service: Service) -> LongPolls:
-    return LongPolls()

@@ -2,16 +2,13 @@
 
 import asyncio
 import contextlib
-import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from starlette.concurrency import run_in_threadpool
 
-from ..runtime import Runtime
 from .problems import Refusal
-from .service import Service
 
 T = TypeVar("T")
 
@@ -31,8 +28,8 @@ class LongWork:
         self._threads = asyncio.Semaphore(THREADS)
         self._shares: dict[object, _Share] = {}
 
-    async def run(self, runtime: Runtime, work: Callable[[], T]) -> T:
-        with self.admitted(runtime) as share:
+    async def run(self, caller: object, work: Callable[[], T]) -> T:
+        with self.admitted(caller) as share:
             return await self.run_admitted(share, work)
 
     async def run_admitted(self, share: _Share, work: Callable[[], T]) -> T:
@@ -40,9 +37,8 @@ class LongWork:
             return await run_in_threadpool(work)
 
     @contextlib.contextmanager
-    def admitted(self, runtime: Runtime) -> Iterator[_Share]:
+    def admitted(self, caller: object) -> Iterator[_Share]:
         """Counts as one of the caller's requests for the length of the block."""
-        caller = (runtime.caller, runtime._parts.access.is_owner)
         share = self._shares.setdefault(caller, _Share())
         if share.requests >= REQUESTS_A_CALLER:
             raise Refusal(
@@ -58,8 +54,3 @@ class LongWork:
             share.requests -= 1
             if not share.requests:
                 del self._shares[caller]
-
-
-@functools.cache
-def long_work(service: Service) -> LongWork:
-    return LongWork()

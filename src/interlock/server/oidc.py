@@ -7,8 +7,6 @@ import time
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
-import httpx2
-import jwt
 from msgspec import Struct
 
 from ..core.errors import BadToken, Forbidden
@@ -96,6 +94,8 @@ class Provider:
         return tokens
 
     def _verified(self, token: str, verifier: str) -> dict[str, Any]:
+        import jwt
+
         published, client_id = _ask("GET", self._endpoint("jwks_uri")), self.terms.client_id
         try:
             header, keys = jwt.get_unverified_header(token), jwt.PyJWKSet.from_dict(published).keys
@@ -144,6 +144,8 @@ class Provider:
 
 
 def _ask(method: str, url: str, **request: Any) -> dict[str, Any]:
+    import httpx2  # Few servers have a provider, and the others start sooner without it.
+
     try:
         if isinstance(found := httpx2.request(method, url, timeout=_TIMEOUT_SECONDS, **request).json(), dict):
             return found

@@ -1,6 +1,6 @@
 """Routes as plain typed functions.
 
-A parameter annotated `Runtime` gets the caller's own runtime, and one annotated `Service` what all requests share.
+A parameter annotated `Runtime` or `Parts` gets the caller's own, and one annotated `Service` what all requests share.
 `body` is read as its annotation says: a `Body`, or `bytes`. FastAPI reads the others from the path and the query. The
 return annotation describes the response: a `Listing` is sent as a `Page`, and a `Response` as it is.
 """
@@ -11,27 +11,27 @@ import inspect
 import sys
 import typing
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from starlette.concurrency import run_in_threadpool
 
 from ..core.errors import BadToken, InterlockError, LimitExceeded
 from ..core.fidelity import Limits, Survey
+from ..core.identity import Permission
 from ..core.paging import Listing, Page
 from ..core.text import shorten, suggestion
 from ..core.values import dump
 from ..evidence.snapshots import Snapshot
 from ..governance.links import LINK_PREFIX
 from ..runtime import Handle, Runtime
+from ..runtime.parts import Parts
 from .problems import Refusal
 from .service import SOURCE, Service
 
 F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
 
 PREFIX = "/api/v1"
 JSON = "application/json"
@@ -41,6 +41,14 @@ Limit = Annotated[int, Query(ge=1, le=1000, description="At most this many.")]
 Cursor = Annotated[str | None, Query(max_length=2000, description="The `next` of the page before.")]
 Moment = Annotated[float | None, Query(ge=0, le=1e11, description="In seconds since 1970.")]
 
+Lane = Literal["long_work", "long_polls"]
+
+_SUPPLIED: dict[type, Callable[[Request], Any]] = {
+    Request: lambda request: request,
+    Service: lambda request: request.app.state.service,
+    Runtime: lambda request: request.state.runtime,
+    Parts: lambda request: request.state.parts,
+}
 _PUBLIC_BYTES = 4096
 _bearer = HTTPBearer(auto_error=False, scheme_name="token")
 
@@ -79,15 +87,21 @@ class Routes:
         public: bool = False,
         public_bytes: int = _PUBLIC_BYTES,
         by_link: bool = False,
+        needs: Permission | None = None,
+        lane: Lane | None = None,
         media_type: str = JSON,
     ) -> Callable[[F], F]:
-        """`by_link` lets the code of an answer link stand in for a token."""
+        """`by_link` lets the code of an answer link stand in for a token.
 
-        async def terms(request: Request) -> None:
-            request.state.by_link = by_link
-            if public:
-                request.state.caller = None
-                refuse_large_body(request, public_bytes)
+        A caller without what it `needs` hears of nothing else. A slow route has its threads from a `lane`.
+        """
+
+        async def admit_anyone(request: Request) -> None:
+            request.state.caller = None
+            refuse_large_body(request, public_bytes)
+
+        def admit(request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> None:
+            _admit(request, given.credentials if given else None, by_link)
 
         def declare(function: F) -> F:
             hints = typing.get_type_hints(function, include_extras=True)
@@ -98,43 +112,34 @@ class Routes:
             self.declared.append(Route(method, PREFIX + path, name, public, hints.get("body"), returns, media_type))
             self.router.add_api_route(
                 path,
-                _endpoint(function, hints, path),
+                _endpoint(function, hints, path, needs, lane),
                 methods=[method],
                 name=name,
                 operation_id=name,
                 response_model=None,
-                dependencies=[Depends(terms)] if public else [Depends(terms), Depends(_caller)],
+                dependencies=[Depends(admit_anyone if public else admit)],
             )
             return function
 
         return declare
 
 
-async def _service(request: Request) -> Service:
+def _admit(request: Request, token: str | None, by_link: bool) -> None:
     service: Service = request.app.state.service
-    return service
-
-
-def _caller(
-    service: Annotated[Service, Depends(_service)],
-    given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
-    request: Request,
-) -> Runtime:
+    state = request.state
     try:
-        if given is None:
+        if token is None:
             raise BadToken("Send a token as `Authorization: Bearer TOKEN`. `interlock tokens create NAME` makes one.")
-        if request.state.by_link and given.credentials.startswith(LINK_PREFIX):
-            runtime = service.runtime._answering(given.credentials)
+        if by_link and token.startswith(LINK_PREFIX):
+            runtime = service.runtime._answering(token)
         else:
-            runtime = service.runtime.acting_as(
-                given.credentials, source=SOURCE, tenant=request.headers.get("interlock-tenant")
-            )
+            runtime = service.runtime.acting_as(token, source=SOURCE, tenant=request.headers.get("interlock-tenant"))
     except BadToken:
         charge_stranger(service, request)
         raise
-    request.state.caller = (runtime.caller, runtime._parts.access.is_owner)
-    service.rates.charge(request.state.caller)
-    return runtime
+    state.runtime, state.parts = runtime, runtime._parts
+    state.caller = (runtime.caller, state.parts.access.is_owner)  # A principal may have the owner's name.
+    service.rates.charge(state.caller)
 
 
 def refuse_large_body(request: Request, most: int = _PUBLIC_BYTES) -> None:
@@ -148,35 +153,41 @@ def charge_stranger(service: Service, request: Request) -> None:
     service.rates.charge(request.client and request.client.host)
 
 
-def _endpoint(function: Callable[..., Any], hints: dict[str, Any], path: str) -> Callable[..., Any]:
-    supplied: dict[Any, Any] = {Runtime: Depends(_caller), Service: Depends(_service)}
-    parameters, in_query = [], []
-    for name, parameter in inspect.signature(function).parameters.items():
-        kind = hints[name]
-        if dependency := next((each for key, each in supplied.items() if kind is key), None):
-            kind = Annotated[kind, dependency]
-        elif name != "body" and kind is not Request and f"{{{name}}}" not in path:
-            in_query += [] if _is_header(kind) else [name]
-        if name != "body":
-            parameters.append(parameter.replace(annotation=kind, kind=parameter.KEYWORD_ONLY))
-    wants_request = next((each.name for each in parameters if each.annotation is Request), None)
-    if not wants_request:
-        parameters.append(inspect.Parameter("request", inspect.Parameter.KEYWORD_ONLY, annotation=Request))
+def _endpoint(
+    function: Callable[..., Any], hints: dict[str, Any], path: str, needs: Permission | None, lane: Lane | None
+) -> Callable[..., Any]:
+    """The function as FastAPI sees it: with the request, and with only those parameters that it is to read."""
+    own = inspect.signature(function).parameters
+    supplied = {name: supply for name in own for kind, supply in _SUPPLIED.items() if hints[name] is kind}
+    read = [own[name].replace(annotation=hints[name]) for name in own if name not in (*supplied, "body")]
+    in_query = [each.name for each in read if f"{{{each.name}}}" not in path and not _is_header(each.annotation)]
+    is_async = inspect.iscoroutinefunction(function)
+    assert not (is_async and (needs or lane))
 
-    async def endpoint(**given: Any) -> Response:
-        request: Request = given[wants_request] if wants_request else given.pop("request")
+    async def endpoint(request: Request, **given: Any) -> Response:
+        service: Service = request.app.state.service
+        state = request.state
         _refuse_unknown(request, in_query)
         given |= {name: unquote(given[name]) for name in request.path_params if isinstance(given[name], str)}
-        if "body" in hints:
-            sent, kind, service = await request.body(), hints["body"], await _service(request)
-            limits = service.runtime.settings.limits
-            given["body"] = sent if kind is bytes else await _in_turn(request, lambda: _decoded(sent, kind, limits))
-        if inspect.iscoroutinefunction(function):
+        given |= {name: supply(request) for name, supply in supplied.items()}
+        if kind := hints.get("body"):
+            given["body"] = sent = await request.body()
+            if kind is not bytes:
+                limits = service.runtime.settings.limits
+                given["body"] = await service.in_turn(state.caller, lambda: _decoded(sent, kind, limits))
+        if is_async:
             return _response(await function(**given))
-        return await _in_turn(request, lambda: _response(function(**given)))
+
+        def answer() -> Response:
+            if needs:
+                state.parts.access.require_first(state.parts.journal, needs)
+            return _response(function(**given))
+
+        return await (getattr(service, lane).run if lane else service.in_turn)(state.caller, answer)
 
     endpoint.__doc__ = function.__doc__
-    vars(endpoint)["__signature__"] = inspect.Signature(parameters)
+    first = inspect.Parameter("request", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=Request)
+    vars(endpoint)["__signature__"] = inspect.Signature([first, *read])
     return endpoint
 
 
@@ -187,11 +198,6 @@ def started(handle: Handle[Any]) -> Snapshot:
     except InterlockError as error:
         detail = f"The start was saved, as execution {handle.id}, but cannot be shown. {error}"
         raise Refusal(503, "saved_but_not_shown", detail) from None
-
-
-async def _in_turn(request: Request, work: Callable[[], T]) -> T:
-    async with (await _service(request)).turn_of(request.state.caller):
-        return await run_in_threadpool(work)
 
 
 def _is_header(kind: Any) -> bool:

@@ -23,7 +23,7 @@ class Streams:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._loop = asyncio.get_running_loop()
-        self._feed = Feed(service.runtime._parts, self._wake_from_outside)
+        self._feed = Feed(service.parts, self._wake_from_outside)
         self._wakers: dict[Follower, asyncio.Event] = {}
         self._held = Counter[object]()
         self._stopping = self._loop.create_task(self._until_stopping())

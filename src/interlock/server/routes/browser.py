@@ -13,9 +13,7 @@ from ...core.paging import Listing
 from ...runtime import Runtime
 from ...runtime.browser import MAX_WATCH_SECONDS
 from ...runtime.browser_views import BrowserView, Glimpse, HandedBack
-from ..long_polls import long_polls
 from ..routing import Body, Routes
-from ..service import Service
 from .retention import ZIP, chunks
 
 routes = Routes("Browser")
@@ -58,18 +56,15 @@ def get_browser(runtime: Runtime, conversation_id: str) -> BrowserView:
     return runtime.browser.get(conversation_id)
 
 
-@routes.get(f"{_BROWSER}/picture")
-async def watch_browser(
+@routes.get(f"{_BROWSER}/picture", lane="long_polls")
+def watch_browser(
     runtime: Runtime,
-    service: Service,
     conversation_id: str,
     after: Annotated[int, Query(ge=0, le=2**53, description="The `number` of the last picture.")] = 0,
     timeout: Annotated[float, Query(ge=0, le=MAX_WATCH_SECONDS, description="In seconds.")] = 1.0,
 ) -> Glimpse:
     """The next picture, as soon as the page has changed, and where the browser stands then."""
-    return await long_polls(service).run(
-        runtime, lambda: runtime.browser.watch(conversation_id, after=after, timeout=timeout)
-    )
+    return runtime.browser.watch(conversation_id, after=after, timeout=timeout)
 
 
 @routes.post(f"{_BROWSER}/take-control")

@@ -5,7 +5,7 @@ import tempfile
 import time
 from typing import IO, Annotated, Any
 
-from fastapi import Query
+from fastapi import Query, Request
 from msgspec import Meta
 from msgspec.structs import asdict
 from starlette.responses import StreamingResponse
@@ -19,7 +19,6 @@ from ...evidence.failures import FailureCount, FailureTally, FailureView, Ruling
 from ...evidence.ledger import Dimension, UsageReport
 from ...evidence.periods import Interval
 from ...runtime import Runtime
-from ..long_work import long_work
 from ..routing import Body, Cursor, Limit, Moment, Routes
 from ..service import Service
 
@@ -45,9 +44,8 @@ class Accepting(Body, frozen=True, kw_only=True):
     """In seconds. Without it, for ever."""
 
 
-@routes.get("/usage")
-async def get_usage(
-    service: Service,
+@routes.get("/usage", lane="long_work")
+def get_usage(
     runtime: Runtime,
     by: Annotated[list[Dimension] | None, Query(description="Repeat it to group by several.")] = None,
     execution: str | None = None,
@@ -55,25 +53,21 @@ async def get_usage(
     until: Moment = None,
 ) -> UsageReport:
     """Tokens and cost by model, principal and tenant or, for an execution and its descendants, by attempt."""
-    return await long_work(service).run(
-        runtime, lambda: runtime.evidence.usage(by, execution=execution, since=since, until=until)
-    )
+    return runtime.evidence.usage(by, execution=execution, since=since, until=until)
 
 
-@routes.get("/failure-summary")
-async def summarize_failures(
-    service: Service, runtime: Runtime, since: Moment = None, until: Moment = None
-) -> Listing[FailureCount]:
+@routes.get("/failure-summary", lane="long_work")
+def summarize_failures(runtime: Runtime, since: Moment = None, until: Moment = None) -> Listing[FailureCount]:
     """How often each kind of failure has happened, the most frequent first, all on one page."""
-    return Listing(await long_work(service).run(runtime, lambda: runtime.failures.summary(since=since, until=until)))
+    return Listing(runtime.failures.summary(since=since, until=until))
 
 
-@routes.get("/failure-trend")
-async def get_failure_trend(
-    service: Service, runtime: Runtime, by: Interval = "day", since: Moment = None, until: Moment = None
+@routes.get("/failure-trend", lane="long_work")
+def get_failure_trend(
+    runtime: Runtime, by: Interval = "day", since: Moment = None, until: Moment = None
 ) -> Listing[FailureTally]:
     """Failures counted by origin and by day or hour, all on one page."""
-    return Listing(await long_work(service).run(runtime, lambda: runtime.failures.trend(by, since=since, until=until)))
+    return Listing(runtime.failures.trend(by, since=since, until=until))
 
 
 @routes.get("/failures")
@@ -145,16 +139,16 @@ def get_audit_key(runtime: Runtime) -> AuditKey:
     return AuditKey(runtime.evidence.public_key)
 
 
-@routes.post("/audit/verify")
-async def verify_store(service: Service, runtime: Runtime) -> Verification:
+@routes.post("/audit/verify", lane="long_work")
+def verify_store(runtime: Runtime) -> Verification:
     """Checks that no event in the store was changed, removed or reordered, and names each place if one was."""
-    return await long_work(service).run(runtime, runtime.evidence.verify)
+    return runtime.evidence.verify()
 
 
-@routes.post("/audit/verify-against")
-async def verify_store_against(service: Service, runtime: Runtime, body: bytes) -> Verification:
+@routes.post("/audit/verify-against", lane="long_work")
+def verify_store_against(runtime: Runtime, body: bytes) -> Verification:
     """Also checks that the store holds all of the earlier export in the body, which shows a cut-off tail."""
-    return await long_work(service).run(runtime, lambda: runtime.evidence.verify(against=body))
+    return runtime.evidence.verify(against=body)
 
 
 class _Download(StreamingResponse):
@@ -172,11 +166,11 @@ class _Download(StreamingResponse):
 
 
 @routes.get("/audit/export", media_type=JSON_LINES)
-async def export_audit(service: Service, runtime: Runtime) -> StreamingResponse:
+async def export_audit(service: Service, runtime: Runtime, request: Request) -> StreamingResponse:
     """Every event and change of governance as signed JSON Lines, without content. Refused unless they verify."""
-    turns = long_work(service)
+    turns = service.long_work
     with contextlib.ExitStack() as held:
-        share = held.enter_context(turns.admitted(runtime))
+        share = held.enter_context(turns.admitted(request.state.caller))
         try:
             # A break must be known before the first byte is sent. The file has no name, so not even a kill leaves it.
             file = held.enter_context(tempfile.TemporaryFile(buffering=_CHUNK_BYTES))

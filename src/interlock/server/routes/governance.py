@@ -9,9 +9,7 @@ from ...core.paging import Listing
 from ...runtime import Runtime
 from ...runtime.grants import GrantView
 from ...runtime.policy import PolicyReview, Trial
-from ..long_work import long_work
 from ..routing import Body, Cursor, Limit, Routes
-from ..service import Service
 
 routes = Routes("Governance")
 
@@ -35,28 +33,28 @@ class DryRun(Body, frozen=True, kw_only=True):
     """Differences beyond this many are only counted."""
 
 
-@routes.get("/policy")
-async def get_policy(service: Service, runtime: Runtime) -> PolicyReview:
+@routes.get("/policy", lane="long_work")
+def get_policy(runtime: Runtime) -> PolicyReview:
     """This server's policy, with its text and its rules or mistakes. Its state is `none` if there is none."""
-    return await long_work(service).run(runtime, runtime.policy.review)
+    return runtime.policy.review()
 
 
-@routes.put("/policy")
-async def replace_policy(service: Service, runtime: Runtime, body: TenantPolicy) -> PolicyReview:
+@routes.put("/policy", lane="long_work")
+def replace_policy(runtime: Runtime, body: TenantPolicy) -> PolicyReview:
     """Replaces the rules of the caller's tenant, which only ask and deny on top of the organization's."""
-    return await long_work(service).run(runtime, lambda: runtime.policy.replace(body.text))
+    return runtime.policy.replace(body.text)
 
 
-@routes.post("/policy/check")
-async def check_policy(service: Service, runtime: Runtime, body: PolicyDraft) -> PolicyReview:
+@routes.post("/policy/check", lane="long_work")
+def check_policy(runtime: Runtime, body: PolicyDraft) -> PolicyReview:
     """Lists a draft's rules, or names its mistakes. It changes nothing."""
-    return await long_work(service).run(runtime, lambda: runtime.policy.review(text=body.text))
+    return runtime.policy.review(text=body.text)
 
 
-@routes.post("/policy/test")
-async def test_policy(service: Service, runtime: Runtime, body: DryRun) -> Trial:
+@routes.post("/policy/test", lane="long_work")
+def test_policy(runtime: Runtime, body: DryRun) -> Trial:
     """The past calls that a policy would decide differently. It runs and changes nothing."""
-    return await long_work(service).run(runtime, lambda: runtime.policy.test(**asdict(body)))
+    return runtime.policy.test(**asdict(body))
 
 
 @routes.get("/grants")

@@ -8,6 +8,7 @@ from ...core.paging import Listing
 from ...evidence.snapshots import Snapshot
 from ...runtime import Runtime
 from ...runtime.catalog import ProgramView, program_view
+from ...runtime.parts import Parts
 from ..routing import Body, Routes, started
 from ..service import Service
 
@@ -31,19 +32,17 @@ class Start(Body, frozen=True, kw_only=True):
     budget: dict[str, int | float] = {}  # noqa: RUF012
 
 
-@routes.get("/programs")
-def list_programs(runtime: Runtime, service: Service) -> Listing[ProgramView]:
+@routes.get("/programs", needs="control")
+def list_programs(parts: Parts, service: Service) -> Listing[ProgramView]:
     """The workflows and agents that can be started here, with their parameters and an agent's tools."""
-    runtime._parts.access.require_first(runtime._parts.journal, "control")
-    reads = runtime._parts.journal.read(lambda reader: runtime._parts.access.may(reader, "content"))
+    reads = parts.journal.read(lambda reader: parts.access.may(reader, "content"))
     served = service.programs.items()
-    return Listing([program_view(name, each, runtime.settings, with_defaults=reads) for name, each in served])
+    return Listing([program_view(name, each, parts.settings, with_defaults=reads) for name, each in served])
 
 
-@routes.post("/executions")
+@routes.post("/executions", needs="control")
 def start_execution(runtime: Runtime, service: Service, body: Start) -> Snapshot:
     """Starts a workflow, or sends an agent a message. It answers once the start is saved."""
-    runtime._parts.access.require_first(runtime._parts.journal, "control")
     starter = runtime.options(
         key=body.key,
         conversation=body.conversation,

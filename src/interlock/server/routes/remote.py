@@ -3,9 +3,7 @@
 from ...core.paging import Listing
 from ...runtime import Runtime
 from ...runtime.route_views import PinnedTool, RouteCheck, RouteSummary, RouteView
-from ..long_work import long_work
 from ..routing import Body, Routes
-from ..service import Service
 
 routes = Routes("Routes")
 
@@ -26,10 +24,10 @@ def list_routes(runtime: Runtime) -> Listing[RouteSummary]:
     return Listing(runtime.routes.all())
 
 
-@routes.post("/route-checks")
-async def check_routes(service: Service, runtime: Runtime, body: RouteChoice) -> Listing[RouteCheck]:
+@routes.post("/route-checks", lane="long_work")
+def check_routes(runtime: Runtime, body: RouteChoice) -> Listing[RouteCheck]:
     """Connects now, pins new tools and holds changed ones. It calls no tool."""
-    return Listing(await long_work(service).run(runtime, lambda: runtime.routes.check(body.route)))
+    return Listing(runtime.routes.check(body.route))
 
 
 @routes.get("/routes/{route}")

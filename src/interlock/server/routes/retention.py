@@ -12,9 +12,7 @@ from msgspec.structs import asdict
 from ...engine.retention.pruning import Pruning
 from ...runtime import Runtime
 from ...runtime.retention import Erasing, Restoration
-from ..long_work import long_work
 from ..routing import Body, Routes
-from ..service import Service
 
 routes = Routes("Retention")
 
@@ -49,16 +47,16 @@ def erase(runtime: Runtime, body: ErasureOrder) -> Erasing:
     return runtime.retention.erase(*body.conversations, preview=body.preview)
 
 
-@routes.post("/retention/prune")
-async def prune(service: Service, runtime: Runtime, body: PruningOrder) -> Pruning:
+@routes.post("/retention/prune", lane="long_work")
+def prune(runtime: Runtime, body: PruningOrder) -> Pruning:
     """Removes executions that ended long ago and that nothing needs. It answers when it has finished."""
-    return await long_work(service).run(runtime, lambda: runtime.retention.prune(**asdict(body)))
+    return runtime.retention.prune(**asdict(body))
 
 
-@routes.post("/retention/backup", media_type=ZIP)
-async def download_backup(service: Service, runtime: Runtime) -> StreamingResponse:
+@routes.post("/retention/backup", media_type=ZIP, lane="long_work")
+def download_backup(runtime: Runtime) -> StreamingResponse:
     """A backup of the whole store, for the owner alone. It holds all content, and never the store's key."""
-    file = await long_work(service).run(runtime, runtime.retention.open_backup)
+    file = runtime.retention.open_backup()
     name = time.strftime("interlock-%Y%m%d-%H%M%S.backup", time.gmtime())
     headers = {
         "Content-Length": str(os.fstat(file.fileno()).st_size),

@@ -11,8 +11,8 @@ from ...core.notices import Changed, ExecutionState, ReplyText, Resync
 from ...core.problems import Problem
 from ...evidence.timeline import EventView
 from ...journal.reader import Reader
-from ...runtime import Runtime
 from ...runtime.following import ChangesFollower, ExecutionFollower, Follower
+from ...runtime.parts import Parts
 from ..routing import Routes
 from ..service import Service
 from ..streaming import EVENT_STREAM, EventStream, Streams
@@ -35,18 +35,16 @@ _streams_of = functools.cache(Streams)
 
 @routes.get("/executions/{execution_id}/events/stream", media_type=EVENT_STREAM)
 async def stream_events(
-    runtime: Runtime, service: Service, execution_id: str, cursor: Resumption = None, last_event_id: LastEventId = None
+    parts: Parts, service: Service, execution_id: str, cursor: Resumption = None, last_event_id: LastEventId = None
 ) -> EventStream:
     """Each `event` once and in order, its `state` when that differs, and its `end`. `cursor=now` skips the past."""
     after = last_event_id or cursor
-    return await _open(
-        runtime, service, lambda reader: ExecutionFollower(runtime._parts.access, reader, execution_id, after)
-    )
+    return await _open(parts, service, lambda reader: ExecutionFollower(parts.access, reader, execution_id, after))
 
 
 @routes.get("/changes", media_type=EVENT_STREAM)
 async def stream_changes(
-    runtime: Runtime,
+    parts: Parts,
     service: Service,
     conversation: Named = None,
     cursor: Resumption = None,
@@ -54,8 +52,8 @@ async def stream_changes(
 ) -> EventStream:
     """Which conversations have `changed`, and the `text` of replies. After a `resync`, read everything again."""
     named, after = conversation or (), last_event_id or cursor
-    return await _open(runtime, service, lambda reader: ChangesFollower(runtime._parts.access, reader, named, after))
+    return await _open(parts, service, lambda reader: ChangesFollower(parts.access, reader, named, after))
 
 
-async def _open(runtime: Runtime, service: Service, follower: Callable[[Reader], Follower]) -> EventStream:
-    return EventStream(_streams_of(service), await run_in_threadpool(runtime._parts.journal.read, follower))
+async def _open(parts: Parts, service: Service, follower: Callable[[Reader], Follower]) -> EventStream:
+    return EventStream(_streams_of(service), await run_in_threadpool(parts.journal.read, follower))

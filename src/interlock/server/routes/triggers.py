@@ -48,7 +48,7 @@ def deliver(service: Service, request: Request, trigger: str, body: bytes) -> Re
     try:
         if not isinstance(receiver := declared.get(trigger), Receiver):
             raise BadSignature("The delivery was refused: its signature is not that of any webhook at this address.")
-        answer = receiver.receive(service.runtime._parts.journal, service.runtime.settings, request.headers, body)
+        answer = receiver.receive(service.parts.journal, service.runtime.settings, request.headers, body)
     except BadSignature as error:
         charge_stranger(service, request)
         raise Refusal(401, error.code, str(error)) from None
