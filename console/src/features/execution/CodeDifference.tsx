@@ -33,7 +33,7 @@ export function Code({ snapshot }: { snapshot: Snapshot }) {
       {difference ? (
         <CodeDifference difference={difference} />
       ) : (
-        <Text c="dimmed">{snapshot.status === "completed" ? text.notCompared : text.sameCode}</Text>
+        <Text c="dimmed">{text.sameCode}</Text>
       )}
       {notRetained.length > 0 && (
         <Labelled title={text.notRetained} order={2}>

@@ -64,7 +64,6 @@ export const useText = defineText({
     codes: { keep: "Its original code", latest: "The latest code", unset: "What the setting says" },
     difference: "From its code to the latest",
     sameCode: "The latest code is the code that it runs.",
-    notCompared: "It has completed, so its code is no longer compared with the latest.",
     notRetained: "Not retained in the journal",
 
     eventsHint: "The journal's own record. Events hold no content.",
@@ -128,7 +127,6 @@ export const useText = defineText({
     codes: { keep: "原始代码", latest: "最新代码", unset: "按全局设置" },
     difference: "所用代码与最新代码的差异",
     sameCode: "所用代码就是最新代码。",
-    notCompared: "执行已完成，因此不再与最新代码比较。",
     notRetained: "未保留在日志中",
 
     eventsHint: "日志的原始记录。事件不含内容。",
