@@ -166,36 +166,31 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def build() -> typer.Typer:
+def build(wanted: str = "") -> typer.Typer:
+    """With only the `wanted` command, if there is such a one. Preparing all takes a sixth of a short command's time."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_options)
-    for panel, entries in _PANELS.items():
-        for entry in entries:
-            if isinstance(entry, Group):
-                app.add_typer(_group(entry), name=entry.name, help=entry.help, rich_help_panel=panel)
-            else:
-                _add(app, entry.__name__.rstrip("_"), entry, panel)
+    named = {
+        entry.name if isinstance(entry, Group) else entry.__name__.rstrip("_"): (entry, panel)
+        for panel, entries in _PANELS.items()
+        for entry in entries
+    }
+    for name in [wanted] if wanted in named else named:
+        _add(app, name, *named[name])
     return app
 
 
-def _add(app: typer.Typer, name: str, function: Callable[..., Any], panel: str | None = None) -> None:
-    app.command(
-        name,
-        cls=_TAKE_DASHES.get(function),
-        rich_help_panel=panel,
-        context_settings={"ignore_unknown_options": function in _TAKE_DASHES},
-    )(_with_options(function))
-
-
-def _group(group: Group) -> typer.Typer:
-    app = typer.Typer()
-    app.callback(invoke_without_command=bool(group.default))(_with_options(group.default or (lambda _: None)))
-    for name, entry in group.commands.items():
-        if isinstance(entry, Group):
-            app.add_typer(_group(entry), name=name, help=entry.help)
-        else:
-            _add(app, name, entry)
-    return app
+def _add(app: typer.Typer, name: str, entry: Callable[..., Any] | Group, panel: str | None = None) -> None:
+    if isinstance(entry, Group):
+        group = typer.Typer()
+        group.callback(invoke_without_command=bool(entry.default))(_with_options(entry.default or (lambda _: None)))
+        for word, member in entry.commands.items():
+            _add(group, word, member)
+        app.add_typer(group, name=name, help=entry.help, rich_help_panel=panel)
+    else:
+        settings = {"ignore_unknown_options": entry in _TAKE_DASHES}
+        declare = app.command(name, cls=_TAKE_DASHES.get(entry), rich_help_panel=panel, context_settings=settings)
+        declare(_with_options(entry))
 
 
 def main() -> NoReturn:
@@ -203,7 +198,7 @@ def main() -> NoReturn:
     words = sys.argv[1:] or ["--help"]
     cli = Invocation()
     try:
-        code = build()(words, prog_name="interlock", standalone_mode=False, obj=cli)
+        code = build(words[0])(words, prog_name="interlock", standalone_mode=False, obj=cli)
     except typer.TyperException as error:
         cli.configure("--json" in itertools.takewhile("--".__ne__, words))
         command = getattr(getattr(error, "ctx", None), "command_path", "interlock")

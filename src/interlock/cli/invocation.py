@@ -10,7 +10,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import msgspec
 from rich.text import Text
@@ -23,6 +23,8 @@ from .screen import Screen, text
 
 if TYPE_CHECKING:
     from ..client import Client, RemoteHandle
+
+T = TypeVar("T")
 
 Backend: TypeAlias = "Runtime | Client"
 AnyHandle: TypeAlias = "Handle[Any] | RemoteHandle[Any]"
@@ -136,6 +138,13 @@ class Invocation:
     def runtime(self, *, create: bool = False) -> Iterator[Backend]:
         with contextlib.nullcontext(self.client) if self.server else self.local_runtime(create=create) as runtime:
             yield runtime
+
+    def listed(self, read: Callable[[Backend], Iterable[T]]) -> list[T]:
+        """Empty where there is no store yet."""
+        if not self.has_store:
+            return []
+        with self.runtime() as runtime:
+            return list(read(runtime))
 
     @functools.cached_property
     def client(self) -> "Client":

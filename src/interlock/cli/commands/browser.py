@@ -15,17 +15,13 @@ from .options import Group
 
 if TYPE_CHECKING:
     from ...broker.messages import Recording
-    from ...runtime.browser_views import BrowserView
 
 Of = Annotated[str, Argument(metavar="CONVERSATION", help="The whole id of a conversation.")]
 
 
 def list_(cli: Invocation) -> None:
     """List the conversations that have a browser open on this machine, or on the server's."""
-    found: list[BrowserView] = []
-    if cli.has_store:
-        with cli.runtime() as runtime:
-            found = runtime.browser.all()
+    found = cli.listed(lambda runtime: runtime.browser.all())
     rows: list[list[Part]] = [
         [
             each.conversation_id,

@@ -9,13 +9,12 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from rich.text import Text
 from typer import Option
 
 from ...core.errors import UsageError
-from ...demo import scenes, story
 from ...evidence.effects import EffectView
 from ...evidence.waits import WaitView
 from ...runtime import Runtime
@@ -24,6 +23,9 @@ from ..invocation import Exit, Invocation
 from ..keyboard import Keyboard
 from ..screen import Flowing, Part, prose, table, text
 from .serving import run_server
+
+if TYPE_CHECKING:
+    from ...demo.story import Outcome
 
 _VOICES = {"customer": "blue", "agent": "magenta", "tool": "magenta", "shop": "green", "interlock": "cyan"}
 _HOST = "127.0.0.1"
@@ -40,6 +42,8 @@ def demo(
     ] = None,
 ) -> Exit:
     """See an agent killed in the middle of a refund finish, and refund once. It needs no key."""
+    from ...demo import story
+
     if port is not None and not console:
         raise UsageError("--port is the console's. Add --console.")
     if console and (model or cli.named_db):
@@ -58,6 +62,7 @@ def demo(
 
 
 def _in_the_console(cli: Invocation, narrator: "_Narrator", port: int) -> Exit:
+    from ...demo import scenes, story
     from ...server.serving import listen
 
     listen(_HOST, port).listener.close()  # A port that is taken is refused before the story, not after it.
@@ -68,7 +73,7 @@ def _in_the_console(cli: Invocation, narrator: "_Narrator", port: int) -> Exit:
             narrator.act("The shop's ledger")
             cli.out.lines(_ending(outcome, narrator.approved))
             narrator.act("The rest of the shop's day")
-            programs = scenes.play(shop_url, *_signed_plugin(folder))
+            programs = scenes.play(shop_url, *_signed_plugin(scenes.PLUGIN, folder))
             for line in scenes.LEFT_TO_SETTLE:
                 narrator.say("for you", line)
             narrator.say("shop", f"Its own ledger shows what really happened: {shop_url}/ledger", "dim")
@@ -83,13 +88,13 @@ def _in_the_console(cli: Invocation, narrator: "_Narrator", port: int) -> Exit:
     return Exit.OK
 
 
-def _signed_plugin(folder: Path) -> tuple[Path, str]:
+def _signed_plugin(source: Path, folder: Path) -> tuple[Path, str]:
     """The package, and its publisher's public key."""
     from ...plugins.publishing import publish
     from ...plugins.signing import make_key
 
     public_key = make_key(key := folder / "publisher.key")
-    publish(scenes.PLUGIN, key, package := folder / "stockroom.plugin")
+    publish(source, key, package := folder / "stockroom.plugin")
     return package, public_key
 
 
@@ -101,9 +106,11 @@ def _open_browser(link: str) -> None:
         threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
 
-def _ending(outcome: story.Outcome, approved: int) -> Iterator[Text]:
+def _ending(outcome: "Outcome", approved: int) -> Iterator[Text]:
+    from ...demo.story import dollars
+
     execution, paid = outcome.execution, len(outcome.ledger)
-    rows = [[each["receipt"], each["order_id"], story.dollars(each["cents"])] for each in outcome.ledger]
+    rows = [[each["receipt"], each["order_id"], dollars(each["cents"])] for each in outcome.ledger]
     yield from table(rows, ["RECEIPT", "ORDER", "REFUNDED"], indent="  ") if rows else [text("  It is empty.")]
     yield text()
     if execution.error:
@@ -116,7 +123,7 @@ def _ending(outcome: story.Outcome, approved: int) -> Iterator[Text]:
         yield text((f"{approved} approved, 1 crash, {count}.", style), " The agent finished its work.")
 
 
-def _next_steps(cli: Invocation, outcome: story.Outcome) -> Iterator[Text]:
+def _next_steps(cli: Invocation, outcome: "Outcome") -> Iterator[Text]:
     if cli.named_db:
         yield text(("See the journal: ", "dim"), (cli.advice.command("show", outcome.execution.id), "cyan"))
     else:

@@ -100,10 +100,7 @@ def list_grants(
     limit: Limit = 1000,
 ) -> None:
     """List the approvals that cover later calls too."""
-    found: Sequence[GrantView] = []
-    if cli.has_store:
-        with cli.runtime() as runtime:
-            found = runtime.grants.all(conversation=conversation, inactive=inactive, limit=limit)
+    found = cli.listed(lambda runtime: runtime.grants.all(conversation=conversation, inactive=inactive, limit=limit))
     making = cli.advice.command("approve", "WAIT", "--scope", "conversation")
     cli.report(found, lambda: grant_table(found) if found else [text(f"There are no grants. `{making}` makes one.")])
 

@@ -88,10 +88,7 @@ def distrust(cli: Invocation, publisher: PublisherName) -> None:
 
 def publishers(cli: Invocation) -> None:
     """List the trusted keys."""
-    found = []
-    if cli.has_store:
-        with cli.runtime() as runtime:
-            found = runtime.plugins.publishers()
+    found = cli.listed(lambda runtime: runtime.plugins.publishers())
     rows = [(each.name, each.public_key, each.trusted_by) for each in found]
     none = [text(cli.advice.within("No publisher is trusted. `interlock plugins trust NAME KEY` trusts one."))]
     cli.report(found, lambda: table(rows, ["PUBLISHER", "KEY", "TRUSTED BY"]) if rows else none)
@@ -113,10 +110,7 @@ def install(
 
 def list_(cli: Invocation) -> None:
     """List the installed plugins, and say why any of them offers nothing."""
-    found = []
-    if cli.has_store:
-        with cli.runtime() as runtime:
-            found = runtime.plugins.all()
+    found = cli.listed(lambda runtime: runtime.plugins.all())
 
     def lines() -> Iterator[Text]:
         rows = [

@@ -20,10 +20,7 @@ Unfinished = Annotated[str | None, Option(metavar="N", help="Executions that hav
 
 def list_tenants(cli: Invocation) -> None:
     """List tenants, with their quotas and what they use."""
-    found = list[TenantView]()
-    if cli.has_store:
-        with cli.runtime() as runtime:
-            found = runtime.tenants.all()
+    found = cli.listed(lambda runtime: runtime.tenants.all())
     cli.report(found, lambda: _table(found) if found else [text("No tenants but the default one.")])
 
 

@@ -95,7 +95,7 @@ def worker(
 ) -> None:
     """Work on every execution of an application, and recover those that were interrupted."""
     choose_workspace(workspace)
-    if not (apps or check or model is not None or _has_plugins(cli)):
+    if not (apps or check or model is not None or cli.listed(lambda runtime: runtime.plugins.all())):
         raise UsageError("Name the application, as in `interlock worker app.py`.")
     cli.advice.app = apps[0] if apps else ""
     for app in apps or ():
@@ -121,13 +121,6 @@ def worker(
     summary = "Stopped." if stop.requested else "Nothing more can progress without a person."
     waiting = f" In the inbox: {len(inbox)}. `{cli.advice.command('inbox')}` shows what." if inbox else ""
     cli.report({"reason": "stopped" if stop.requested else "idle", "inbox": inbox}, lambda: [text(summary, waiting)])
-
-
-def _has_plugins(cli: Invocation) -> bool:
-    if not cli.has_store:
-        return False
-    with cli.local_runtime() as runtime:
-        return bool(runtime.plugins.all())
 
 
 def _attend(cli: Invocation, runtime: Runtime, stop: Stop, log: WorkerLog, until_idle: bool) -> None:

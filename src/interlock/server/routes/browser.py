@@ -1,10 +1,8 @@
 """Watching a conversation's browser, taking it over, and recording it."""
 
-import os
 from typing import Annotated
 
 from fastapi import Query
-from fastapi.responses import StreamingResponse
 from msgspec import Meta
 
 from ...broker.messages import Input, Recording
@@ -13,8 +11,8 @@ from ...core.paging import Listing
 from ...runtime import Runtime
 from ...runtime.browser import MAX_WATCH_SECONDS
 from ...runtime.browser_views import BrowserView, Glimpse, HandedBack
+from ..downloads import ZIP, Download
 from ..routing import Body, Routes
-from .retention import ZIP, chunks
 
 routes = Routes("Browser")
 
@@ -128,11 +126,6 @@ def list_recordings(runtime: Runtime, conversation_id: str) -> Listing[Recording
 
 
 @routes.get(f"{_BROWSER}/recordings/{{recording_id}}", media_type=ZIP)
-def download_recording(runtime: Runtime, conversation_id: str, recording_id: str) -> StreamingResponse:
+def download_recording(runtime: Runtime, conversation_id: str, recording_id: str) -> Download:
     """Its pictures, with secret fields blacked out, and its log."""
-    file = runtime.browser.open_recording(conversation_id, recording_id)
-    headers = {
-        "Content-Length": str(os.fstat(file.fileno()).st_size),
-        "Content-Disposition": f'attachment; filename="recording-{recording_id}.zip"',
-    }
-    return StreamingResponse(chunks(file), headers=headers, media_type=ZIP)
+    return Download(runtime.browser.open_recording(conversation_id, recording_id), f"recording-{recording_id}.zip", ZIP)

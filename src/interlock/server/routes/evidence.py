@@ -3,12 +3,11 @@
 import contextlib
 import tempfile
 import time
-from typing import IO, Annotated, Any
+from typing import Annotated
 
 from fastapi import Query, Request
 from msgspec import Meta
 from msgspec.structs import asdict
-from starlette.responses import StreamingResponse
 
 from ...core.errors import StoreUnavailable
 from ...core.evidence import Origin
@@ -19,13 +18,13 @@ from ...evidence.failures import FailureCount, FailureTally, FailureView, Ruling
 from ...evidence.ledger import Dimension, UsageReport
 from ...evidence.periods import Interval
 from ...runtime import Runtime
+from ..downloads import CHUNK_BYTES, Download
 from ..routing import Body, Cursor, Limit, Moment, Routes
 from ..service import Service
 
 routes = Routes("Evidence")
 
 JSON_LINES = "application/jsonl"
-_CHUNK_BYTES = 1 << 18
 
 
 class Classifying(Body, frozen=True, kw_only=True):
@@ -151,29 +150,15 @@ def verify_store_against(runtime: Runtime, body: bytes) -> Verification:
     return runtime.evidence.verify(against=body)
 
 
-class _Download(StreamingResponse):
-    """Gives back what it holds however the download ends."""
-
-    def __init__(self, file: IO[bytes], name: str, held: contextlib.ExitStack) -> None:
-        headers = {"Content-Length": str(file.tell()), "Content-Disposition": f'attachment; filename="{name}"'}
-        file.seek(0)
-        super().__init__(iter(lambda: file.read(_CHUNK_BYTES), b""), headers=headers, media_type=JSON_LINES)
-        self._held = held
-
-    async def __call__(self, *exchange: Any) -> None:
-        with self._held:
-            await super().__call__(*exchange)
-
-
 @routes.get("/audit/export", media_type=JSON_LINES)
-async def export_audit(service: Service, runtime: Runtime, request: Request) -> StreamingResponse:
+async def export_audit(service: Service, runtime: Runtime, request: Request) -> Download:
     """Every event and change of governance as signed JSON Lines, without content. Refused unless they verify."""
     turns = service.long_work
     with contextlib.ExitStack() as held:
         share = held.enter_context(turns.admitted(request.state.caller))
         try:
             # A break must be known before the first byte is sent. The file has no name, so not even a kill leaves it.
-            file = held.enter_context(tempfile.TemporaryFile(buffering=_CHUNK_BYTES))
+            file = held.enter_context(tempfile.TemporaryFile(buffering=CHUNK_BYTES))
             found = await turns.run_admitted(share, lambda: runtime.evidence.export_into(file))
             file.flush()
         except OSError as error:
@@ -183,4 +168,4 @@ async def export_audit(service: Service, runtime: Runtime, request: Request) -> 
                 f"The server cannot hold the export: {error.strerror}. Make room in its TMPDIR."
             ) from None
         name = time.strftime("interlock-audit-%Y%m%dT%H%M%SZ.jsonl", time.gmtime(found.exported_at))
-        return _Download(file, name, held.pop_all())
+        return Download(file, name, JSON_LINES, held.pop_all())

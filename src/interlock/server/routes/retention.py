@@ -1,23 +1,18 @@
 """Erasing, pruning and backing up."""
 
-import os
 import time
-from collections.abc import Iterator
-from typing import Annotated, BinaryIO
+from typing import Annotated
 
-from fastapi.responses import StreamingResponse
 from msgspec import Meta
 from msgspec.structs import asdict
 
 from ...engine.retention.pruning import Pruning
 from ...runtime import Runtime
 from ...runtime.retention import Erasing, Restoration
+from ..downloads import ZIP, Download
 from ..routing import Body, Routes
 
 routes = Routes("Retention")
-
-ZIP = "application/zip"
-_CHUNK_BYTES = 1 << 20
 
 
 class ErasureOrder(Body, frozen=True, kw_only=True):
@@ -54,21 +49,10 @@ def prune(runtime: Runtime, body: PruningOrder) -> Pruning:
 
 
 @routes.post("/retention/backup", media_type=ZIP, lane="long_work")
-def download_backup(runtime: Runtime) -> StreamingResponse:
+def download_backup(runtime: Runtime) -> Download:
     """A backup of the whole store, for the owner alone. It holds all content, and never the store's key."""
-    file = runtime.retention.open_backup()
     name = time.strftime("interlock-%Y%m%d-%H%M%S.backup", time.gmtime())
-    headers = {
-        "Content-Length": str(os.fstat(file.fileno()).st_size),
-        "Content-Disposition": f'attachment; filename="{name}"',
-    }
-    return StreamingResponse(chunks(file), headers=headers, media_type=ZIP)
-
-
-def chunks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        while chunk := file.read(_CHUNK_BYTES):
-            yield chunk
+    return Download(runtime.retention.open_backup(), name, ZIP)
 
 
 @routes.post("/retention/restored")
