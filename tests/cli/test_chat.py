@@ -63,6 +63,12 @@ def test_run_streams_the_reply_once(cli):
     assert "Let me think it over.\n" in terminal.text
 
 
+def test_a_reply_is_printed_once_where_both_streams_go_to_one_file(cli):
+    process = cli.start("run", "app.py:support", "hi")
+    assert process.wait(60) == 0
+    assert process.log.read_text().count("Heard hi") == 1
+
+
 def test_a_missing_key_pauses_and_attaching_again_goes_on(cli, app, monkeypatch):
     for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(variable, raising=False)

@@ -168,6 +168,9 @@ def test_show_gives_the_code_difference_and_code_chooses(cli, app, shop, work):
         cli.run("answer", snapshot["waits"][0]["id"], "yes")
     work()
     assert [each["result"] for each in cli.json("ls")] == ["[new]", "[old]"]
+    kept, latest = (cli.run("show", each["id"]).stdout for each in waiting)
+    assert "The code has changed since it ran" in kept and waiting[0]["revision"] in kept
+    assert "The code has changed" not in latest
 
 
 def test_an_id_of_another_kind_leads_to_the_right_one(cli, app):

@@ -17,6 +17,11 @@ def inbox():
         return runtime.inbox()
 
 
+def executions():
+    with Runtime(worker=False) as runtime:
+        return runtime.executions()
+
+
 def hold_replies(shop):
     """The shop takes each write, and replies once the returned event is set."""
     release = threading.Event()
@@ -64,10 +69,10 @@ def test_json_is_one_value_whatever_the_application_prints(cli, app):
 
 def test_a_failure_exits_1_and_says_what_to_type(cli, app):
     done = cli.run("run", "app.py:fragile", code=1)
-    (snapshot,) = cli.json("ls")
+    (snapshot,) = executions()
     assert "ValueError: it is broken" in done.stdout
-    assert f"interlock retry {snapshot['id']}" in done.stdout
-    assert 'raise ValueError("it is broken")' in cli.run("show", snapshot["id"]).stdout
+    assert f"interlock retry {snapshot.id}" in done.stdout
+    assert 'raise ValueError("it is broken")' in cli.run("show", snapshot.id).stdout
 
 
 def test_the_printed_commands_finish_the_work_as_typed(cli, app, shop):
@@ -118,12 +123,30 @@ def test_a_killed_run_is_recovered_and_pays_once(cli, app, shop, again):
     process.kill()
     process.wait()
     release.set()
-    cli.run(*again)
-    (snapshot,) = cli.json("ls")
-    assert (snapshot["status"], shop.names) == ("completed", ["a", "b"])
-    shown = cli.run("show", snapshot["id"]).stdout
+    log = cli.run(*again).stderr
+    (snapshot,) = executions()
+    if "worker" in again:
+        [settled] = [line for line in log.splitlines() if "reconciler" in line]
+        assert snapshot.id in settled
+        assert settled.endswith("checked_pay was unknown, and its reconciler found it applied")
+    assert (snapshot.status, shop.names) == ("completed", ["a", "b"])
+    shown = cli.run("show", snapshot.id).stdout
     story = ["Attempt 1 (initial)", "its worker died", "unknown", "Attempt 2 (recovery)", "applied by reconciler"]
     assert sorted(story, key=shown.index) == story
+
+
+def test_a_servers_log_tells_a_reconcilers_verdict_from_a_persons(server, app, shop):
+    api = server.start("app.py").api
+    shop.drop_next_reply()
+    by_person = api.start("payroll", {"names": ["a"]})
+    api.do(f"/effects/{api.waits()[0]['effect_id']}/resolve", verdict="applied", result="mine")
+    api.reaches(by_person, "completed")
+    shop.drop_next_reply()
+    checked = api.start("checked", {"names": ["b"]})
+    until(lambda: f"{checked['id']}  app:checked  completed" in server.log)
+    [settled] = [line for line in server.log.splitlines() if "reconciler" in line]
+    assert checked["id"] in settled
+    assert shop.names == ["a", "b"]
 
 
 @pytest.mark.parametrize("verdict", ["--applied", "--not-applied", "--abandon"])
@@ -149,7 +172,7 @@ def test_it_stays_alive_for_a_live_question(cli, app, command):
     until(lambda: "interlock answer" in process.log.read_text())
     cli.run("answer", inbox()[0].id, "0042")
     assert process.wait(60) == 0
-    assert cli.json("ls")[0]["result"] == "0042"
+    assert executions()[0].result == "0042"
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 """The reader behind the streams, with the server in this process, where its insides and its store can be reached."""
 
 import contextlib
+import itertools
 import socket
 import threading
+import time
+from types import SimpleNamespace
 
 import httpx2
 import pytest
@@ -16,7 +19,8 @@ from support.waiting import until
 from interlock import Agent, Runtime, ask, parallel, step, workflow
 from interlock.core.records import Execution
 from interlock.engine import lifecycle
-from interlock.runtime.following import heads, recent
+from interlock.runtime import pacing
+from interlock.runtime.following import heads, of_execution, recent
 from interlock.server import streaming
 from interlock.server.routes.streams import _streams_of
 from interlock.server.service import Service
@@ -154,6 +158,30 @@ def test_what_began_and_ended_while_nobody_followed_is_told_unless_it_is_too_muc
                 api.runtime.start(quick).result()
             with Stream(api, cursor=before.cursor) as after:
                 assert after.next().kind == "resync"
+
+
+def test_a_tree_that_is_costly_to_read_is_read_seldom_and_its_last_state_still_comes(serve, monkeypatch):
+    api, stepped, reads = serve(), threading.Event(), []
+    cost, needs_person = 0.05, of_execution.needs_person
+    costly = SimpleNamespace(monotonic=time.monotonic, thread_time=itertools.count(step=cost).__next__)
+    monkeypatch.setattr(pacing, "time", costly)
+    monkeypatch.setattr(of_execution, "needs_person", lambda *it: reads.append(time.monotonic()) or needs_person(*it))
+
+    @step(operation="query")
+    def goes_on() -> bool:
+        return not stepped.wait(0.01)
+
+    @workflow
+    def busy() -> str:
+        while goes_on():
+            pass
+        return ask("Go on?")
+
+    with Stream(api, f"/executions/{api.runtime.start(busy).id}/events/stream") as stream:
+        stream.next("event", lambda _: len(reads) >= 2)
+        stepped.set()
+        stream.next("state", lambda state: state["needs_person"])
+    assert min(later - earlier for earlier, later in itertools.pairwise(reads)) > 8 * cost
 
 
 def test_a_silent_stream_has_a_heartbeat_and_ends_when_its_token_expires(serve, monkeypatch):

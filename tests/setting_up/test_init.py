@@ -29,7 +29,8 @@ def test_the_quick_start_refunds_each_order_once(cli, tmp_path):
     assert refunds(tmp_path) == ["Refunded 1250 cents of A17.", "Refunded 8900 cents of B42."]
 
 
-def test_its_own_test_passes_and_fails_with_a_careless_reconciler(cli, tmp_path):
+def test_its_own_test_passes_and_fails_with_a_careless_reconciler(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # A new user has none of this suite's.
     cli.run("init")
     assert "1 passed" in cli.processes.run("-m", "pytest").stdout
     app = tmp_path / "app.py"

@@ -11,6 +11,14 @@ from .server import OWNER
 AXE = Path(__file__).parents[2] / "console/node_modules/axe-core/axe.min.js"
 DESKTOP, PHONE = {"width": 1360, "height": 860}, {"width": 390, "height": 800}
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# Each new profile would spend a second on the pop-ups of an address bar that nobody sees, and on a spare renderer.
+# Chromium takes only the last such list, so this one repeats Playwright's.
+_FEATURES_OFF = """
+    WebUIOmniboxPopup WebUIOmniboxAimPopup WebUIOmniboxFullPopup PreloadTopChromeWebUI SpareRendererForSitePerProcess
+    AimEnabled AvoidCorsURLLoaderRestartOnRedirect AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose
+    HttpsFirstBalancedModeAutoEnable HttpsUpgrades LensOverlay MediaRouter NetworkTimeServiceQuerying OptimizationHints
+    PaintHolding PreconnectToSearch SuppressFullscreenFromUnfocusedView ThirdPartyStoragePartitioning
+"""
 
 
 @contextlib.contextmanager
@@ -19,7 +27,8 @@ def launched():
     assert program, "Chromium is not on the PATH. `make programs` installs it."
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_QUIET)
+        features = f"--disable-features={','.join(_FEATURES_OFF.split())}"
+        yield playwright.chromium.launch(executable_path=program, args=[*_QUIET, features])
 
 
 class Browser:
@@ -74,7 +83,8 @@ class Browser:
 
 def assert_accessible(page):
     """axe finds nothing serious or critical in the page as it stands."""
-    page.evaluate(AXE.read_text())
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE.read_text())
     found = page.evaluate("axe.run({resultTypes: ['violations'], iframes: false})")["violations"]
     serious = [each for each in found if each["impact"] in ("serious", "critical")]
     assert [

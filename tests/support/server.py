@@ -42,7 +42,7 @@ class Server:
             assert process.poll() is None, process.log.read_text()
             return re.search(pattern, process.log.read_text())
 
-        return until(found)
+        return until(found, pause=0.02)
 
     @property
     def log(self):
