@@ -95,7 +95,7 @@ def worker(
 ) -> None:
     """Work on every execution of an application, and recover those that were interrupted."""
     choose_workspace(workspace)
-    if not (apps or check or model is not None or cli.listed(lambda runtime: runtime.plugins.all())):
+    if not (apps or check or model is not None) and not cli.listed(lambda runtime: runtime.plugins.all()):
         raise UsageError("Name the application, as in `interlock worker app.py`.")
     cli.advice.app = apps[0] if apps else ""
     for app in apps or ():
