@@ -10,7 +10,7 @@ from interlock import workflow
 from interlock.core.contracts import Contract
 from interlock.core.errors import InvalidArguments
 from interlock.core.schemas import SchemaSignature
-from interlock.core.values import schema_problem
+from interlock.core.validating import schema_problem
 from interlock.engine.operations import Operation
 
 MAIL = {

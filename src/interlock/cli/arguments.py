@@ -17,7 +17,8 @@ from typer.core import TyperCommand
 from ..core.errors import InvalidArguments, Unstorable, UsageError
 from ..core.signatures import Signature
 from ..core.text import shorten, storable, suggestion
-from ..core.values import Codec, dump, load, schema_problem
+from ..core.validating import schema_problem
+from ..core.values import Codec, dump, load
 from ..engine.secrets import takes_handles
 from .times import parse_length
 

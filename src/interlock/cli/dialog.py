@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..core.errors import CommandRejected, StoreUnavailable, UsageError
-from ..core.values import schema_problem
+from ..core.validating import schema_problem
 from ..engine.orders import Receipt
 from ..evidence.waits import WaitView
 from . import views

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..core.errors import InvalidArguments, UsageError
 from ..core.text import shorten, suggestion
-from ..core.values import schema_problem
+from ..core.validating import schema_problem
 from ..engine.secrets import takes_handles
 from .arguments import NO_DATE, NO_JSON, NOT_JSON, json_of, no_option, sort_words, untyped
 from .shapes import Schema, in_words, resolved

@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from .errors import UsageError
-from .values import Codec, schema_problem
+from .validating import schema_problem
+from .values import Codec
 
 _TEXT = {"type": "string"}
 

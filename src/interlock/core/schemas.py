@@ -12,7 +12,8 @@ from .errors import InvalidArguments, Unstorable
 from .sameness import normal
 from .signatures import Signature
 from .text import shorten, suggestion
-from .values import Codec, Limits, canonical, codec_for, misfit_of, validator_of
+from .validating import misfit_of, validator_of
+from .values import Codec, Limits, canonical, codec_for
 
 Json = dict[str, Any]
 

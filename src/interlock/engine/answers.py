@@ -5,7 +5,8 @@ from ..core.errors import CommandRejected, Denied, UsageError
 from ..core.questions import answer_problem, decode_request
 from ..core.records import Command, Doubt, Effect, Wait
 from ..core.text import shorten
-from ..core.values import dump, load, schema_problem
+from ..core.validating import schema_problem
+from ..core.values import dump, load
 from ..evidence.effects import contract_of
 from ..evidence.waits import in_flight_warning, late_result, next_commands
 from . import consents, effect_changes

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..core.records import DEFAULT_TENANT, Execution, ProviderName
 from ..core.tenants import Tenant
-from ..core.values import dump
 from ..journal.change import Change, Transaction
-from ..journal.reader import Reader
+from ..journal.reader import Reader, listed
 from . import lifecycle, recovery, revisions
 from .fairness import PACE_SECONDS, Pace, ceiling, in_turns
 
@@ -61,8 +60,8 @@ class Claims:
     def runnable(self) -> dict[str, Any]:
         programs = self._worker.programs
         return {
-            "programs": dump(list(programs)).decode(),
-            "modules": dump(revisions.loaded_modules(programs)).decode(),
+            "programs": listed(programs),
+            "modules": listed(revisions.loaded_modules(programs)),
             "conversation": self.conversation,
             "has_temporal": bool(self._worker.remote_providers),
         }

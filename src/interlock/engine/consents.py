@@ -8,7 +8,8 @@ from ..core.approvals import Approval, Consent, Grant, Taint, decode_approval, i
 from ..core.errors import CommandRejected, PolicyError, UsageError
 from ..core.records import Effect, Execution, Wait
 from ..core.text import shorten, suggestion
-from ..core.values import dump, load, schema_problem
+from ..core.validating import schema_problem
+from ..core.values import dump, load
 from ..evidence.effects import contract_of
 from ..governance import grants, log
 from ..governance.conditions import ConditionFailed

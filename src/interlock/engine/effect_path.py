@@ -8,13 +8,13 @@ from ..core.errors import Denied, Incompatible, PolicyError, UnknownOutcome, Uns
 from ..core.failures import decode_failure, rebuild
 from ..core.plugins import PROVIDER
 from ..core.records import Document, Effect, Execution
-from ..core.values import dump
 from ..evidence.effects import contract_of
 from ..governance import gate
 from ..governance.policy import Policy
 from ..governance.policy_file import in_force
 from ..governance.tenants import tightened
 from ..journal.change import Change
+from ..journal.reader import listed
 from . import authorization, budgets, edits, effect_changes
 from .calls import Call
 from .flights import Flight
@@ -193,7 +193,7 @@ def _twins(change: Change, effect: Effect, fingerprints: list[str]) -> list[Effe
     """Identical writes that make this one a likely duplicate, and that no person has been shown."""
     tx, execution = change.tx, change.execution
     where = {
-        "fingerprints": dump(fingerprints).decode(),
+        "fingerprints": listed(fingerprints),
         "effect": effect.id,
         "conversation": execution.conversation_id,
         "run": execution.run_id,
@@ -205,7 +205,7 @@ def _twins(change: Change, effect: Effect, fingerprints: list[str]) -> list[Effe
         line = [execution]
         while line[-1].parent_id:
             line.append(tx.get(Execution, line[-1].parent_id))
-        twins += tx.all(Effect, "effects_of_other_lines", line=dump([each.id for each in line]).decode(), **where)
+        twins += tx.all(Effect, "effects_of_other_lines", line=listed(each.id for each in line), **where)
     return twins
 
 

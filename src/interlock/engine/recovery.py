@@ -8,8 +8,9 @@ from ..core.failures import describe
 from ..core.processes import Process, Update
 from ..core.records import Caller, Doubt, Effect, Event, Execution, Lease, Passage
 from ..core.transitions import TERMINAL
-from ..core.values import dump, load
+from ..core.values import load
 from ..journal.change import Change, Transaction
+from ..journal.reader import listed
 from ..settings import Settings
 from . import commands, effect_changes, lifecycle
 from .orders import Order
@@ -133,7 +134,7 @@ def _has_recent_update(tx: Transaction, execution: Execution) -> bool:
 def pause_restored(tx: Transaction, conversation_ids: list[str], explanation: str) -> list[str]:
     """Leaves all that is unfinished in these conversations to a person. Returns what it paused."""
     tx.lock(*conversation_ids)
-    executions = tx.all(Execution, "executions_to_pause", ids=dump(conversation_ids).decode())
+    executions = tx.all(Execution, "executions_to_pause", ids=listed(conversation_ids))
     changes = [tx.change(execution.id, execution) for execution in executions]
     # First, because one that was being cancelled ends now, which wakes its parent and the turns behind it.
     for change in changes:

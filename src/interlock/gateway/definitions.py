@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..core.text import suggestion
-from ..core.values import canonical, validator_of
+from ..core.validating import validator_of
+from ..core.values import canonical
 from .link import Json, Refused
 
 _PINNED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")

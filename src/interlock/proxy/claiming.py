@@ -7,10 +7,9 @@ took it for as long as that lives, and afterwards by one that was set up alike. 
 from typing import Any
 
 from ..core.records import PROXIED, Execution
-from ..core.values import dump
 from ..engine.claims import Claims
 from ..engine.worker import Worker
-from ..journal.reader import Reader
+from ..journal.reader import Reader, listed
 
 _LOOK_AGAIN_SECONDS = 1.0
 
@@ -28,7 +27,7 @@ class OwnClaims(Claims):
         self._inherited: list[str] = []
 
     def runnable(self) -> dict[str, Any]:
-        return super().runnable() | {"programs": "[]", "modules": dump(self._homes + self._inherited).decode()}
+        return super().runnable() | {"programs": "[]", "modules": listed(self._homes + self._inherited)}
 
     def ask_for(self, execution: Execution) -> None:
         """This proxy's client repeats the call, so it is the same entry, even if its environment has changed since."""
@@ -46,7 +45,7 @@ class OwnClaims(Claims):
 
     def _kindred(self, reader: Reader) -> dict[str, bool]:
         """The other proxies whose work this one would take over, and whether each is alive."""
-        programs = dump(list(self._worker.programs)).decode()
+        programs = listed(self._worker.programs)
         return {
             module: bool(reader.rows("lease_is_held", worker=module.rpartition(".")[2], now=reader.now))
             for (module,) in reader.rows("modules_with_work", programs=programs)

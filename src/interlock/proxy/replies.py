@@ -10,7 +10,8 @@ from ..core.records import FOR_PEOPLE, Effect, Execution, Wait
 from ..core.retention import Erasure
 from ..core.text import visible
 from ..core.transitions import TERMINAL
-from ..core.values import load, misfit_of, validator_of
+from ..core.validating import misfit_of, validator_of
+from ..core.values import load
 from ..evidence.effects import contract_of, effects_of
 from ..evidence.snapshots import snapshot
 from ..evidence.waits import wait_view

@@ -13,7 +13,7 @@ from ..core.failures import decode_failure, rebuild
 from ..core.paging import Listing, cut, place_of
 from ..core.records import Effect, Execution
 from ..core.transitions import COMMANDS, TERMINAL
-from ..core.values import dump, load
+from ..core.values import load
 from ..engine.forks import fork_checkpoint
 from ..engine.orders import Receipt
 from ..engine.programs import Program, registry
@@ -24,7 +24,7 @@ from ..evidence.checkpoints import cut_at, retry_checkpoint
 from ..evidence.effects import EffectView, effect_view, effects_page
 from ..evidence.snapshots import Snapshot, needs_person, snapshot
 from ..evidence.timeline import EventView
-from ..journal.reader import Reader
+from ..journal.reader import Reader, listed
 from .controlling import Controlling, Guards
 from .ending import Ending
 from .parts import Parts
@@ -87,7 +87,7 @@ class Handle(Controlling, Generic[R]):
 
         def page(reader: Reader, execution: Execution) -> Listing[Snapshot]:
             at, last = place_of(cursor, tuple[float, _Id]) if cursor else (0.0, "")
-            run = dump([execution.run_id]).decode()
+            run = listed([execution.run_id])
             rows = reader.all(Execution, "executions_of_run_page", ids=run, at=at, id=last, limit=limit + 2)
             found = cut([each for each in rows if each.id != self.id], limit, lambda each: [each.created_at, each.id])
             return Listing([self._snapshot(reader, each) for each in found], found.next)

@@ -25,9 +25,13 @@ from ..journal.journal import Journal
 from ..journal.reader import Reader
 from ..machine.folders import Folders
 from ..settings import Settings
+from .resting import Rest
 from .withholding import withhold_from_refusal
 
 T = TypeVar("T")
+
+_NEGLIGIBLE_SECONDS = 0.01
+"""So short a rest is skipped, and a small execution is seen to stop at once."""
 
 
 class Parts:
@@ -86,18 +90,17 @@ class Parts:
                 "This would block the loop that runs async steps. Use `await handle` or `await aio.wait(handle)`."
             )
         deadline = math.inf if timeout is None else time.monotonic() + timeout
-        changed = self.host.signal()
+        changed, rest = self.host.signal(), Rest()
         with self.journal.following(about, lambda _: changed.set()) if about else self.journal.listening(changed.set):
             while True:
-                began = time.thread_time()
-                with contextlib.suppress(StoreUnavailable):  # The work outlasts an outage, so waiting for it does too.
+                # The work outlasts an outage, so waiting for it does too.
+                with rest.measured(), contextlib.suppress(StoreUnavailable):
                     if done():
                         return
-                if (left := deadline - time.monotonic()) <= 0:
+                if (now := time.monotonic()) >= deadline:
                     raise TimeoutError(f"Gave up waiting after {timeout:g} seconds. {state()}")
-                # Whether a tree is at rest depends on all of it. Asked at every commit, that would starve the work.
-                if about is None and (cost := time.thread_time() - began) > 0.001:
-                    time.sleep(min(9 * cost, 1.0, left))
+                if about is None and rest.until > now + _NEGLIGIBLE_SECONDS:
+                    time.sleep(min(rest.until, deadline) - now)
                 changed.wait(self.host.poll_seconds)
 
     def command(

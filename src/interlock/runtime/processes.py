@@ -9,13 +9,12 @@ from ..core.errors import CommandRejected, UsageError
 from ..core.paging import Listing, cut, place_of
 from ..core.processes import Process, ProcessState
 from ..core.records import Execution
-from ..core.values import dump
 from ..engine.orders import Receipt
 from ..engine.process_watch import ProcessWatch
 from ..engine.supply import vault
 from ..evidence.absences import refuse_if_erased
 from ..evidence.processes import OutputView, ProcessView, process_view
-from ..journal.reader import Reader
+from ..journal.reader import Reader, listed
 from ..machine.supervised import Supervised
 from .controlling import Guards
 from .parts import Parts
@@ -60,7 +59,7 @@ class Processes:
             query = "processes_newest"
             if within is not None:
                 query = "processes_newest_of_conversation"
-                where |= {"conversation": within, "everyone": not family, "ids": dump(family).decode()}
+                where |= {"conversation": within, "everyone": not family, "ids": listed(family)}
             rows = reader.all(Process, query, **where, **self._access.scope(reader))
             found = cut(rows, limit, lambda each: (each.started_at, each.id))
             return Listing([self._view(reader, each) for each in found], found.next)

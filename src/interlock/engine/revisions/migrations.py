@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from ...core.errors import Incompatible, InterlockError, Unstorable
 from ...core.failures import describe
 from ...core.records import Effect, Event, Execution
-from ...core.values import Codec, dump, load
+from ...core.values import Codec, load
 from ...evidence.revisions import revision_by_id
 from ...journal.change import Change
-from ...journal.reader import Reader
+from ...journal.reader import Reader, listed
 from ..calls import Call
 from ..programs import Migration, Program, Workflow
 
@@ -77,7 +77,7 @@ class Migrations:
             run=execution.run_id,
             execution=execution.id,
             revision=execution.revision,
-            names=dump(names).decode(),
+            names=listed(names),
         ):
             if (key := (write.fingerprint, write.revision)) not in self._identities:
                 self._of(write.revision, tx)  # No other read may begin inside this transaction.

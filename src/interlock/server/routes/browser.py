@@ -1,10 +1,8 @@
 """Watching a conversation's browser, taking it over, and recording it."""
 
-import os
 from typing import Annotated
 
 from fastapi import Query
-from fastapi.responses import StreamingResponse
 from msgspec import Meta
 
 from ...broker.messages import Input, Recording
@@ -13,10 +11,8 @@ from ...core.paging import Listing
 from ...runtime import Runtime
 from ...runtime.browser import MAX_WATCH_SECONDS
 from ...runtime.browser_views import BrowserView, Glimpse, HandedBack
-from ..long_polls import long_polls
+from ..downloads import ZIP, Download
 from ..routing import Body, Routes
-from ..service import Service
-from .retention import ZIP, chunks
 
 routes = Routes("Browser")
 
@@ -58,18 +54,15 @@ def get_browser(runtime: Runtime, conversation_id: str) -> BrowserView:
     return runtime.browser.get(conversation_id)
 
 
-@routes.get(f"{_BROWSER}/picture")
-async def watch_browser(
+@routes.get(f"{_BROWSER}/picture", lane="long_polls")
+def watch_browser(
     runtime: Runtime,
-    service: Service,
     conversation_id: str,
     after: Annotated[int, Query(ge=0, le=2**53, description="The `number` of the last picture.")] = 0,
     timeout: Annotated[float, Query(ge=0, le=MAX_WATCH_SECONDS, description="In seconds.")] = 1.0,
 ) -> Glimpse:
     """The next picture, as soon as the page has changed, and where the browser stands then."""
-    return await long_polls(service).run(
-        runtime, lambda: runtime.browser.watch(conversation_id, after=after, timeout=timeout)
-    )
+    return runtime.browser.watch(conversation_id, after=after, timeout=timeout)
 
 
 @routes.post(f"{_BROWSER}/take-control")
@@ -133,11 +126,6 @@ def list_recordings(runtime: Runtime, conversation_id: str) -> Listing[Recording
 
 
 @routes.get(f"{_BROWSER}/recordings/{{recording_id}}", media_type=ZIP)
-def download_recording(runtime: Runtime, conversation_id: str, recording_id: str) -> StreamingResponse:
+def download_recording(runtime: Runtime, conversation_id: str, recording_id: str) -> Download:
     """Its pictures, with secret fields blacked out, and its log."""
-    file = runtime.browser.open_recording(conversation_id, recording_id)
-    headers = {
-        "Content-Length": str(os.fstat(file.fileno()).st_size),
-        "Content-Disposition": f'attachment; filename="recording-{recording_id}.zip"',
-    }
-    return StreamingResponse(chunks(file), headers=headers, media_type=ZIP)
+    return Download(runtime.browser.open_recording(conversation_id, recording_id), f"recording-{recording_id}.zip", ZIP)

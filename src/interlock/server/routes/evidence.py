@@ -3,12 +3,11 @@
 import contextlib
 import tempfile
 import time
-from typing import IO, Annotated, Any
+from typing import Annotated
 
-from fastapi import Query
+from fastapi import Query, Request
 from msgspec import Meta
 from msgspec.structs import asdict
-from starlette.responses import StreamingResponse
 
 from ...core.errors import StoreUnavailable
 from ...core.evidence import Origin
@@ -19,14 +18,13 @@ from ...evidence.failures import FailureCount, FailureTally, FailureView, Ruling
 from ...evidence.ledger import Dimension, UsageReport
 from ...evidence.periods import Interval
 from ...runtime import Runtime
-from ..long_work import long_work
+from ..downloads import CHUNK_BYTES, Download
 from ..routing import Body, Cursor, Limit, Moment, Routes
 from ..service import Service
 
 routes = Routes("Evidence")
 
 JSON_LINES = "application/jsonl"
-_CHUNK_BYTES = 1 << 18
 
 
 class Classifying(Body, frozen=True, kw_only=True):
@@ -45,9 +43,8 @@ class Accepting(Body, frozen=True, kw_only=True):
     """In seconds. Without it, for ever."""
 
 
-@routes.get("/usage")
-async def get_usage(
-    service: Service,
+@routes.get("/usage", lane="long_work")
+def get_usage(
     runtime: Runtime,
     by: Annotated[list[Dimension] | None, Query(description="Repeat it to group by several.")] = None,
     execution: str | None = None,
@@ -55,25 +52,21 @@ async def get_usage(
     until: Moment = None,
 ) -> UsageReport:
     """Tokens and cost by model, principal and tenant or, for an execution and its descendants, by attempt."""
-    return await long_work(service).run(
-        runtime, lambda: runtime.evidence.usage(by, execution=execution, since=since, until=until)
-    )
+    return runtime.evidence.usage(by, execution=execution, since=since, until=until)
 
 
-@routes.get("/failure-summary")
-async def summarize_failures(
-    service: Service, runtime: Runtime, since: Moment = None, until: Moment = None
-) -> Listing[FailureCount]:
+@routes.get("/failure-summary", lane="long_work")
+def summarize_failures(runtime: Runtime, since: Moment = None, until: Moment = None) -> Listing[FailureCount]:
     """How often each kind of failure has happened, the most frequent first, all on one page."""
-    return Listing(await long_work(service).run(runtime, lambda: runtime.failures.summary(since=since, until=until)))
+    return Listing(runtime.failures.summary(since=since, until=until))
 
 
-@routes.get("/failure-trend")
-async def get_failure_trend(
-    service: Service, runtime: Runtime, by: Interval = "day", since: Moment = None, until: Moment = None
+@routes.get("/failure-trend", lane="long_work")
+def get_failure_trend(
+    runtime: Runtime, by: Interval = "day", since: Moment = None, until: Moment = None
 ) -> Listing[FailureTally]:
     """Failures counted by origin and by day or hour, all on one page."""
-    return Listing(await long_work(service).run(runtime, lambda: runtime.failures.trend(by, since=since, until=until)))
+    return Listing(runtime.failures.trend(by, since=since, until=until))
 
 
 @routes.get("/failures")
@@ -145,41 +138,27 @@ def get_audit_key(runtime: Runtime) -> AuditKey:
     return AuditKey(runtime.evidence.public_key)
 
 
-@routes.post("/audit/verify")
-async def verify_store(service: Service, runtime: Runtime) -> Verification:
+@routes.post("/audit/verify", lane="long_work")
+def verify_store(runtime: Runtime) -> Verification:
     """Checks that no event in the store was changed, removed or reordered, and names each place if one was."""
-    return await long_work(service).run(runtime, runtime.evidence.verify)
+    return runtime.evidence.verify()
 
 
-@routes.post("/audit/verify-against")
-async def verify_store_against(service: Service, runtime: Runtime, body: bytes) -> Verification:
+@routes.post("/audit/verify-against", lane="long_work")
+def verify_store_against(runtime: Runtime, body: bytes) -> Verification:
     """Also checks that the store holds all of the earlier export in the body, which shows a cut-off tail."""
-    return await long_work(service).run(runtime, lambda: runtime.evidence.verify(against=body))
-
-
-class _Download(StreamingResponse):
-    """Gives back what it holds however the download ends."""
-
-    def __init__(self, file: IO[bytes], name: str, held: contextlib.ExitStack) -> None:
-        headers = {"Content-Length": str(file.tell()), "Content-Disposition": f'attachment; filename="{name}"'}
-        file.seek(0)
-        super().__init__(iter(lambda: file.read(_CHUNK_BYTES), b""), headers=headers, media_type=JSON_LINES)
-        self._held = held
-
-    async def __call__(self, *exchange: Any) -> None:
-        with self._held:
-            await super().__call__(*exchange)
+    return runtime.evidence.verify(against=body)
 
 
 @routes.get("/audit/export", media_type=JSON_LINES)
-async def export_audit(service: Service, runtime: Runtime) -> StreamingResponse:
+async def export_audit(service: Service, runtime: Runtime, request: Request) -> Download:
     """Every event and change of governance as signed JSON Lines, without content. Refused unless they verify."""
-    turns = long_work(service)
+    turns = service.long_work
     with contextlib.ExitStack() as held:
-        share = held.enter_context(turns.admitted(runtime))
+        share = held.enter_context(turns.admitted(request.state.caller))
         try:
             # A break must be known before the first byte is sent. The file has no name, so not even a kill leaves it.
-            file = held.enter_context(tempfile.TemporaryFile(buffering=_CHUNK_BYTES))
+            file = held.enter_context(tempfile.TemporaryFile(buffering=CHUNK_BYTES))
             found = await turns.run_admitted(share, lambda: runtime.evidence.export_into(file))
             file.flush()
         except OSError as error:
@@ -189,4 +168,4 @@ async def export_audit(service: Service, runtime: Runtime) -> StreamingResponse:
                 f"The server cannot hold the export: {error.strerror}. Make room in its TMPDIR."
             ) from None
         name = time.strftime("interlock-audit-%Y%m%dT%H%M%SZ.jsonl", time.gmtime(found.exported_at))
-        return _Download(file, name, held.pop_all())
+        return Download(file, name, JSON_LINES, held.pop_all())
