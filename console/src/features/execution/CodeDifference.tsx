@@ -30,11 +30,7 @@ export function Code({ snapshot }: { snapshot: Snapshot }) {
           </Button>
         )}
       </Group>
-      {difference ? (
-        <CodeDifference difference={difference} />
-      ) : (
-        <Text c="dimmed">{text.sameCode}</Text>
-      )}
+      {difference ? <CodeDifference difference={difference} /> : <Text c="dimmed">{text.sameCode}</Text>}
       {notRetained.length > 0 && (
         <Labelled title={text.notRetained} order={2}>
           <Verbatim mono block>
