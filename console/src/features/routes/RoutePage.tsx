@@ -17,6 +17,7 @@ import { useText } from "./text";
 import { useCheck } from "./useCheck";
 
 export default function RoutePage() {
+  const text = useText();
   const { name = "" } = useParams();
   const route = useRoute(name);
   const check = useCheck(name);
