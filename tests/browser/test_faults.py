@@ -106,11 +106,13 @@ def test_a_click_whose_form_outlasts_the_timeout_is_unknown(start, site):
     assert len(site.writes) == 1
 
 
-def test_a_write_that_never_left_is_no_doubt_and_a_scripts_later_lost_write_is_told(agent, site):
+def test_a_write_that_never_left_is_no_doubt_and_a_scripts_later_lost_write_is_told(start, site):
+    agent = start(browser_denied_origins=["denied.localhost"])
     with Site() as gone:
         pass
     agent.click(ref(agent.visit(site.page(f"<form method=post action={gone.url}><button>Buy</button></form>")), "Buy"))
     agent.click(ref(agent.visit(site.page(button(f"fetch('{gone.url}', {{method: 'POST'}})"))), "Buy"))
+    agent.click(ref(agent.visit(site.page(button(POST.replace("/buy", "http://denied.localhost/")))), "Buy"))
     site.page(Raw(), "/buy")
     gate = site.page(lambda _: site.released.wait() and "Go")
     script = f"fetch('{gate}').then(() => {POST}).then(() => out.append('Over'))"
@@ -124,8 +126,11 @@ def test_a_click_whose_script_gets_no_answer_to_its_write_is_unknown(agent, site
     for each in (site, elsewhere):
         each.page(Raw(), "/buy")
     site.page(button(POST), "/frame")
+    site.page(Raw(b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n"), "/garbled")
     pages = [
         button(POST),
+        button(f"{POST}; for (const at = Date.now(); Date.now() - at < 500;);"),
+        button(POST.replace("/buy", "/garbled")),
         button("const call = new XMLHttpRequest(); call.open('POST', '/buy'); call.send()"),
         button(POST.replace("/buy", f"{elsewhere.url}/buy")),
         f"<iframe src={site.other_site}/frame></iframe>",

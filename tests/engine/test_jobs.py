@@ -176,6 +176,18 @@ def test_a_paused_execution_holds_no_place_in_its_queue(shop, pay):
     assert shop.names == ["a1", "b1", "b2"]
 
 
+def test_a_trees_usage_shows_while_it_runs(runtime):
+    latch = Latch()
+    think = step(lambda: current().record_usage(input_tokens=7), name="think", operation="query")
+    hold = step(lambda: latch(), name="hold", operation="query")
+    child = workflow(lambda: [think(), hold()], name="child")
+    handle = runtime.options(budget={"tokens": 100}).start(workflow(lambda: spawn(child).result(), name="parent"))
+    latch.reached()
+    assert handle.snapshot().budget.used["tokens"] == 7
+    latch.open()
+    assert handle.result(60) == [None, None]
+
+
 def test_a_budget_parks_the_whole_tree_across_a_restart_until_it_is_raised(shop, pay):
     child = workflow(lambda name: [pay(f"{name}{number}") for number in range(5)], name="child")
 

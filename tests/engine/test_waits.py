@@ -157,6 +157,21 @@ def test_an_expired_approval_is_neither_approved_nor_rejected(runtime, shop):
     assert (states(handle), shop.names) == ([("refund", "not_started")], [])
 
 
+def test_an_expired_question_can_be_asked_again(runtime):
+    @workflow
+    def insists():
+        try:
+            return ask("Well?", timeout=0.05)
+        except Expired:
+            return ask("Well?")
+
+    handle = runtime.start(insists)
+    first, second = until(lambda: len(opened := events(handle, "wait_opened")) == 2 and opened)
+    assert refusal(runtime.answer, first.subject_id, "late").code == "expired"
+    runtime.answer(second.subject_id, "in time")
+    assert handle.result(60) == "in time"
+
+
 @pytest.mark.parametrize(
     ("asked", "bad", "good"),
     [

@@ -148,15 +148,8 @@ APP = """
 """
 
 
-@each_adapter
-@pytest.mark.parametrize(
-    ("old", "new", "sent"),
-    [("", "", "old A1"), ('"old "', '"new "', "new A1"), ("Be kind.", "Be brief.", "old A1"), ("medium", "high", None)],
-    ids=["nothing", "a helper of a tool", "the instructions", "the terms"],
-)
-def test_after_a_change_a_person_sees_it_before_the_agent_goes_on(
-    framework, processes, monkeypatch, shop, old, new, sent
-):
+@pytest.fixture
+def deploy(processes, monkeypatch):
     def deploy(source):
         processes.write("protected_app.py", source)
         monkeypatch.delitem(sys.modules, "protected_app", raising=False)
@@ -165,6 +158,34 @@ def test_after_a_change_a_person_sees_it_before_the_agent_goes_on(
 
     monkeypatch.syspath_prepend(processes.folder)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    return deploy
+
+
+@each_adapter
+@pytest.mark.parametrize("terms", ['risk="high"', 'risk="medium", timeout=20'])
+def test_the_latest_code_needs_a_person_only_for_terms_that_the_policy_sees(framework, deploy, shop, terms):
+    source = APP.format(url=shop.url, framework=framework)
+    with Runtime() as runtime:
+        wait = only_wait(runtime.start(deploy(source), "Go"), "approval")
+    deploy(source.replace('risk="medium"', terms))
+    with Runtime(code="latest") as runtime:
+        handle = runtime.handle(wait.execution_id)
+        runtime.approve(wait.id)
+        if "high" in terms:
+            shown = reaches(handle, "paused", "code_changed").pause_detail
+            assert ("high" in shown, "keep" in shown) == (True, False)
+            handle.resume()
+        runtime.approve(only_wait(handle, "approval").id)  # The first was for other terms.
+        assert (handle.result(PATIENCE), shop.names) == ("Refunded.", ["old A1"])
+
+
+@each_adapter
+@pytest.mark.parametrize(
+    ("old", "new", "sent"),
+    [("", "", "old A1"), ('"old "', '"new "', "new A1"), ("Be kind.", "Be brief.", "old A1"), ("medium", "high", None)],
+    ids=["nothing", "a helper of a tool", "the instructions", "the terms"],
+)
+def test_after_a_change_a_person_sees_it_before_the_agent_goes_on(framework, deploy, shop, old, new, sent):
     source = APP.format(url=shop.url, framework=framework)
     with Runtime() as runtime:
         wait = only_wait(runtime.start(deploy(source), "Go"), "approval")

@@ -148,11 +148,25 @@ def test_a_schedule_that_is_run_early_starts_once_as_itself_and_keeps_its_times(
         clock.jump(minutes=10)
     with Runtime(host=clock, worker=False) as idle:
         assert idle.triggers.run("job") == idle.triggers.run("job")
+        clock.jump(minutes=5)
     with working(clock) as runtime:
         assert times(runtime) == ["04 12:10+0000"]
-        clock.jump(minutes=50)
+        clock.jump(minutes=45)
         assert times(runtime) == ["04 12:10+0000", "04 13:00+0000"]
         assert {(each.source, each.principal) for each in runtime.executions()} == {("schedule", "schedule:job")}
+
+
+@pytest.mark.parametrize(("missed", "started"), [("skip", "04 13:10+0000"), ("latest", "04 13:00+0000")])
+def test_an_overdue_schedule_that_is_run_starts_once(missed, started):
+    clock = FakeClock(NOON, frozen=True)
+    schedule(missed=missed)
+    with working(clock):
+        pass
+    clock.jump(minutes=70)
+    with Runtime(host=clock, worker=False) as idle:
+        idle.triggers.run("job")
+    with working(clock) as runtime:
+        assert times(runtime) == [started]
 
 
 def test_a_schedule_is_not_run_early_where_that_would_start_nothing(cli):

@@ -23,6 +23,7 @@ def begun(session: Session, event: Json) -> None:
     awaited = session.tab.script_writes.get(event.get("frameId", ""))
     if awaited is not None and event.get("type") in ("XHR", "Fetch") and _is_write(event["request"]):
         awaited.add(event["requestId"])
+        session.tab.sent_from[event["requestId"]] = event["frameId"]
 
 
 def ended(session: Session, event: Json) -> None:
@@ -81,13 +82,10 @@ def _write_ended(session: Session, event: Json) -> None:
     cut_off = (tunnels.writes.end(event["requestId"]) and failed) or event.get("responseStatusText") == STAND_IN
     if cut_off:
         tab.seat.note(UNANSWERED)
-        for frame_id, awaited in tab.script_writes.items():
-            if event.get("networkId") in awaited:
-                tab.lost_writes.add(frame_id)
+    if cut_off or (failed and origin_of(event["request"]["url"]) not in tunnels.failures):
+        tab.lost_writes.add(event.get("networkId", ""))
     elif tab.unanswered_forms.get(event["frameId"]) == event["requestId"]:
-        never_connected = origin_of(event["request"]["url"]) in tunnels.failures
-        if not failed or never_connected:
-            del tab.unanswered_forms[event["frameId"]]
+        del tab.unanswered_forms[event["frameId"]]
     session.tell("Fetch.continueRequest", requestId=event["requestId"])
 
 

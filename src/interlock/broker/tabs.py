@@ -101,8 +101,10 @@ class Tab:
         """For each frame, the request of its latest form, if that may have left and has had no answer."""
         self.script_writes: dict[str, set[str]] = {}
         """For each frame whose document was there when the latest action began, its script's open writes since then."""
+        self.sent_from: dict[str, str] = {}
+        """The frame of each of those, open or not."""
         self.lost_writes: set[str] = set()
-        """The frames in which the site hung up on one of those."""
+        """The requests since then that may have left and got no answer. That can be heard before their beginning."""
         self.documents = Counter[str]()
         """For each frame, how often it has navigated."""
         self.loads: dict[str, Load] = {}
@@ -138,7 +140,7 @@ class Tab:
 
     def begin_action(self) -> None:
         """Earlier writes are not this action's."""
-        self.unanswered_forms, self.lost_writes = {}, set()
+        self.unanswered_forms, self.sent_from, self.lost_writes = {}, {}, set()
         self.script_writes = {frame_id: set() for frame_id in self.documents}
 
     def forget_snapshot(self, why: str) -> None:

@@ -81,14 +81,14 @@ class Tunnels:
             writer.close()
 
     async def _connect(self, origin: Origin) -> Streams:
-        self.boundary.check_name(origin)
         self.failures.pop(origin, None)
         try:
+            self.boundary.check_name(origin)
             return await _first_that_answers(await self.boundary.addresses(origin), origin.port)
-        except OSError as error:
+        except (OSError, OffLimits) as error:
             if len(self.failures) >= _MAX_FAILURES:
                 self.failures.clear()
-            self.failures[origin] = _explained(error)
+            self.failures[origin] = _explained(error) if isinstance(error, OSError) else "it is off limits"
             raise
 
 

@@ -100,7 +100,7 @@ class Turn:
             raise Gone(why)
         if not frames.isdisjoint(tab.unanswered_forms):
             raise Unanswered("the site left its form unanswered")
-        if not (answered and frames.isdisjoint(tab.lost_writes)):
+        if not (answered and frames.isdisjoint(map(tab.sent_from.get, tab.lost_writes))):
             raise Unanswered("the site left a write of the page's script unanswered")
 
     async def _writes_are_answered(self, session: Session, frames: set[str], deadline: float) -> bool:

@@ -148,8 +148,10 @@ def _equipment(revision: Revision) -> Iterator[str]:
         stated = {name: fact for name, fact in node.facts.items() if _EQUIPMENT.search(name)}
         for label, part in node.parts.items():
             if label.startswith("tool ") and (tool := revision.nodes[part]).kind == "operation":
-                stated[f"terms {label[5:]}"] = {name: term for name, term in tool.facts.items() if name in _POLICY}
+                stated[f"terms {label[5:]}"] = tool.facts
         for name, fact in stated.items():
+            if name.startswith("terms ") and not (fact := {key: fact[key] for key in fact.keys() & _POLICY}):
+                continue
             # An adapter's agent has a fact for each tool. Its description is no term.
             shown = "" if name.startswith("tool ") else canonical(sorted(fact) if name == "tools" else fact).decode()
             yield f"{node.facts['_name']}: {name} {shown}".rstrip()

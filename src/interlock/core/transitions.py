@@ -59,10 +59,8 @@ def check_effect(old: EffectState, new: EffectState) -> None:
 
 
 def is_deaf_to(execution: Execution, command: str) -> bool:
-    """Whether its kind of program never reads this. Another framework's agent may have a node that takes a signal."""
-    if command == "signal":
-        return execution.kind != "workflow" and execution.reason != "signal"
-    return command == "steer" and execution.kind == "call"
+    """Whether its kind of program never reads this."""
+    return (command == "signal" and execution.kind != "workflow") or (command == "steer" and execution.kind == "call")
 
 
 def possible_commands(execution: Execution, *, live_descendants: bool, unsettled_writes: bool = False) -> list[str]:

@@ -30,6 +30,8 @@ class TriggerState(Record, frozen=True):
     last_execution_id: str | None = None
     problem: str | None = None
     """The class of the error, or the code of the refusal, that kept it from its latest start."""
+    requested_at: float | None = None
+    """When a person asked for a run of a schedule that has not started yet. It is never missed."""
 
 
 class ChannelState(Record, frozen=True):

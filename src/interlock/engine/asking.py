@@ -12,6 +12,7 @@ from ..core.errors import Unstorable, UsageError
 from ..core.questions import Question, Request, build_request, decode_request
 from ..core.records import Wait
 from ..core.text import storable
+from ..core.transitions import is_deaf_to
 from ..core.values import Codec, codec_for, dump
 from ..journal.change import Change
 from .context import Scope, place, program_scope
@@ -143,6 +144,8 @@ def _codec(annotation: Any) -> Codec:
 
 def receiving(scope: Scope, name: str, annotation: Any, timeout: Duration | None) -> Logic:
     attempt, codec = scope.attempt, _codec(annotation)
+    if is_deaf_to(attempt.execution, "signal"):
+        raise UsageError("An agent takes no signals. Call receive() in a workflow, and start that with spawn().")
     waiting = Waiting(
         scope.next_position(),
         "signal",

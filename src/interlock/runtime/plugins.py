@@ -61,7 +61,7 @@ class Plugins:
             log.record(tx, self._parts.caller, "publisher_trusted", name, public_key=public_key)
             return publisher
 
-        return self._change(trust)
+        return self._parts.govern(trust)
 
     def distrust(self, name: str) -> Publisher:
         """The publisher's plugins stay installed, and offer nothing."""
@@ -75,7 +75,7 @@ class Plugins:
             log.record(tx, self._parts.caller, "publisher_distrusted", name, public_key=known[name].public_key)
             return known[name]
 
-        return self._change(distrust)
+        return self._parts.govern(distrust)
 
     def publishers(self) -> list[Publisher]:
         return self._read("read", self._publishers)
@@ -124,7 +124,7 @@ class Plugins:
             tx.insert(Archive(self._tenant, name, packed))
             log.record(tx, caller, "plugin_installed", name, version=version, public_key=key, digest=digest)
 
-        self._change(install)
+        self._parts.govern(install)
         return self._view(name, "governance")
 
     def enable(self, name: str) -> PluginView:
@@ -140,7 +140,7 @@ class Plugins:
                 tx.update(installed, enabled=enabled)
                 log.record(tx, self._parts.caller, "plugin_enabled" if enabled else "plugin_disabled", name)
 
-        self._change(switch)
+        self._parts.govern(switch)
         return self._view(name, "governance")
 
     def remove(self, name: str) -> None:
@@ -149,7 +149,7 @@ class Plugins:
             self._delete(tx, name)
             log.record(tx, self._parts.caller, "plugin_removed", name, digest=digest)
 
-        self._change(remove)
+        self._parts.govern(remove)
 
     # Reading. Each of these checks what the store holds again.
 
@@ -259,14 +259,6 @@ class Plugins:
 
     def _require(self, permission: Permission) -> None:
         self._parts.access.require_first(self._parts.journal, permission)
-
-    def _change(self, work: Callable[[Transaction], T]) -> T:
-        def permitted(tx: Transaction) -> T:
-            log.lock(tx, self._tenant)
-            self._parts.access.require(tx, "governance")
-            return work(tx)
-
-        return self._parts.journal.write(permitted, self._parts.caller.source, flush=True)
 
     def _publishers(self, reader: Reader) -> list[Publisher]:
         return reader.all(Publisher, "publishers_trusted", tenant=self._tenant)

@@ -15,7 +15,6 @@ from ..gateway.link import SWITCHED_OFF, Bearer, Description, Link, Refused
 from ..gateway.routes import Route, in_use, routes_of
 from ..gateway.server_lists import Unusable
 from ..gateway.terms import RouteTerms
-from ..governance import log
 from ..journal.change import Transaction
 from ..journal.reader import Reader
 from ..remote import pins
@@ -88,8 +87,6 @@ class Routes:
         caller = self._parts.caller
 
         def accept(tx: Transaction) -> list[PinnedTool]:
-            log.lock(tx, self._tenant)
-            self._parts.access.require(tx, "governance")
             if name not in (servers := self._servers(tx)):
                 raise _no_route(name, [*servers])
             # A server could make two definitions whose digests start alike, so no prefix will do.
@@ -104,7 +101,7 @@ class Routes:
             terms = pins.terms_of(tx, self._tenant, name) or RouteTerms()
             return [self._tool(tx, pins.accept(tx, caller, pin) if pin.change else pin, terms) for pin in found]
 
-        return self._parts.journal.write(accept, caller.source, flush=True)
+        return self._parts.govern(accept)
 
     async def _describe(self, link: Link, name: str | None) -> dict[str, Description | InterlockError]:
         def bearer(route: str) -> Bearer:

@@ -53,7 +53,7 @@ class ChannelView(Struct, frozen=True):
 
 class _Governed:
     def __init__(self, parts: Parts) -> None:
-        self._journal = parts.journal
+        self._parts = parts
         self._access = parts.access
         self._tenant = parts.caller.tenant
 
@@ -64,25 +64,16 @@ class _Governed:
             raise NotFound(f"There is no {record.table[:-1]} {shorten(name, 70)!r}.{hint}")
         return known[name]
 
-    def _govern(self, work: Callable[[Transaction], T]) -> T:
-        def governed(tx: Transaction) -> T:
-            log.lock(tx, self._tenant)
-            self._access.require(tx, "governance")
-            return work(tx)
-
-        return self._journal.write(governed, self._access.caller.source, flush=True)
-
 
 class Triggers(_Governed):
     """Listing needs `read`, and a change `governance`. A trigger is here once a worker has started with it."""
 
     def all(self) -> list[TriggerView]:
         def views(reader: Reader) -> list[TriggerView]:
-            self._access.require(reader, "read")
             states = reader.all(TriggerState, "triggers_of_tenant", tenant=self._tenant)
             return [self._view(reader, each) for each in states]
 
-        return self._journal.show(views)
+        return self._parts.show("read", views)
 
     def pause(self, name: str) -> TriggerView:
         """It starts nothing more. Senders are told to deliver again later."""
@@ -95,12 +86,12 @@ class Triggers(_Governed):
 
         def go_on(tx: Transaction, it: TriggerState) -> TriggerState:
             next_at = timing_of(it).after(tx.now) if it.kind == "schedule" else None
-            return tx.update(it, paused=None, next_at=next_at) if it.paused else it
+            return tx.update(it, paused=None, next_at=next_at, requested_at=None) if it.paused else it
 
         return self._change(name, "trigger_resumed", go_on)
 
     def run(self, name: str) -> TriggerView:
-        """Makes a schedule due now. A worker that has it starts it as at any of its times, which stay as they are."""
+        """Has a worker start a schedule once, as soon as one can. Its usual times stay as they are."""
 
         def make_due(tx: Transaction, it: TriggerState) -> TriggerState:
             if it.kind != "schedule":
@@ -109,7 +100,7 @@ class Triggers(_Governed):
                 raise CommandRejected("not_possible", f"{name} is paused. Resume it first.")
             if timing_of(it).overlap == "skip" and is_busy(tx, it):
                 raise CommandRejected("not_possible", f"The last run of {name} has not ended. Finish or cancel it.")
-            return it if it.next_at and it.next_at <= tx.now else tx.update(it, next_at=tx.now)
+            return it if it.requested_at else tx.update(it, requested_at=tx.now)
 
         return self._change(name, "trigger_made_due", make_due)
 
@@ -130,7 +121,7 @@ class Triggers(_Governed):
                 log.record(tx, self._access.caller, happened, name)
             return self._view(tx, new or old)
 
-        return self._govern(change)
+        return self._parts.govern(change)
 
     def _view(self, reader: Reader, it: TriggerState) -> TriggerView:
         last = reader.lookup(Execution, it.last_execution_id or "")
@@ -170,7 +161,7 @@ class Channels(_Governed):
                 for each in reader.all(ChannelState, "channels_of_tenant", tenant=self._tenant)
             ]
 
-        return self._journal.show(views)
+        return self._parts.show("read", views)
 
     def remove(self, name: str) -> None:
         """Drops its notices, and ends all links that it has sent. Take it out of the settings first."""
@@ -181,4 +172,4 @@ class Channels(_Governed):
             tx.rows("remove_channel", **where)
             log.record(tx, self._access.caller, "channel_removed", name)
 
-        self._govern(forget)
+        self._parts.govern(forget)

@@ -81,10 +81,15 @@ class Schedule(Trigger):
         return earlier.next_at if same else self.timing.after(now)
 
     def due(self, reader: Reader, state: TriggerState | None) -> Step | None:
-        if not state or state.kind != self.kind or state.paused or state.next_at is None or state.next_at > reader.now:
+        if not state or state.kind != self.kind or state.paused:
             return None
-        step = timing_of(state).step(state.next_at, reader.now, busy=is_busy(reader, state))
-        return None if step.next_at == state.next_at else step
+        timing, busy = timing_of(state), is_busy(reader, state)
+        if state.next_at is not None and state.next_at <= reader.now:
+            step = timing.step(state.next_at, reader.now, busy=busy)
+            return None if step.next_at == state.next_at else step
+        if state.requested_at is not None and (timing.overlap == "allow" or not busy):
+            return Step(state.requested_at, 0, state.next_at)
+        return None
 
     def fire(self, journal: Journal, step: Step, limits: Limits) -> None:
         """The application's function runs outside the transaction, which then looks again."""
@@ -100,7 +105,8 @@ class Schedule(Trigger):
         state = tx.lookup(TriggerState, self.tenant, self.name)
         if not state or (step := self.due(tx, state)) is None or step.fires_for != fires_for:
             return
-        state = tx.update(state, next_at=step.next_at, skipped=state.skipped + step.skipped)
+        requested_at = None if prepared else state.requested_at  # Any start is the one that was asked for.
+        state = tx.update(state, next_at=step.next_at, skipped=state.skipped + step.skipped, requested_at=requested_at)
         if step.skipped:
             log.record(
                 tx, Caller(self.principal, self.kind, self.tenant), "times_skipped", self.name, times=step.skipped

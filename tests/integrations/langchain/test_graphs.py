@@ -16,7 +16,7 @@ from support import shop as shop_client
 from support.executions import PATIENCE, only_wait, reaches
 from support.waiting import until
 
-from interlock import Denied, Runtime, ask, capability, step
+from interlock import Denied, Runtime, ask, capability, receive, step
 from interlock.integrations.langchain import Terms, protect
 
 pytestmark = pytest.mark.filterwarnings("error::interlock.integrations.program.UnprotectedWarning")
@@ -150,3 +150,9 @@ def test_a_change_to_a_node_or_to_its_tool_pauses_a_waiting_turn(processes, monk
         handle.resume()
         assert handle.result(PATIENCE) == "Refunded in part".replace(old, new)
     assert "cannot be retained" not in caplog.text
+
+
+def test_a_node_is_told_that_no_signal_can_reach_it(runtime):
+    graph = StateGraph(MessagesState).add_node("listen", lambda _: receive("go")).add_edge(START, "listen").compile()
+    handle = runtime.start(protect(graph, name="support", replayable=["listen"]), "Go")
+    assert "Call receive() in a workflow" in handle.wait(PATIENCE).error

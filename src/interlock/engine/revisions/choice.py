@@ -53,7 +53,7 @@ class Code:
         captured = capture(todays) if todays else None
         if todays and captured and captured.id == execution.revision:
             self.program = todays
-        elif not wants_latest or (captured and not self._may_take(captured.revision)):
+        elif not wants_latest or (todays and not self._may_take(todays)):
             self.program = self._original(todays)
         elif todays:
             self.program, self._new = todays, captured
@@ -116,17 +116,20 @@ class Code:
             self._need_acceptance([doubt])
         return program
 
-    def _may_take(self, latest: Revision) -> bool:
+    def _may_take(self, todays: Program[..., Any]) -> bool:
         """To take the latest code is not to approve another model or other tools. A person accepts those apart."""
         attempt, execution = self._attempt, self._attempt.execution
         if execution.kind == "workflow" or not (revision_id := execution.revision):
             return True
-        if not (lines := equipment_difference(attempt.read(lambda db: revision_by_id(db, revision_id)), latest)):
+        original = attempt.read(lambda db: revision_by_id(db, revision_id))
+        if not (lines := equipment_difference(original, capture(todays).revision)):
             return True
         if attempt.inspecting:  # No person will be asked, and its own code has the reconcilers for its writes.
             return False
         commands = attempt.read(lambda db: db.all(Command, "commands_of_execution", execution=execution.id))
-        heading = f"The latest code has another model or other tools. `interlock code {execution.id} keep` declines it."
+        heading = "The latest code has another model or other tools."
+        if todays.retained:
+            heading += f" `interlock code {execution.id} keep` declines it."
         # A `continue` that follows `keep` accepts nothing for a later `latest`.
         self._need_acceptance([heading, *lines], *(each.id for each in commands if each.kind == "code"))
         return True

@@ -2,7 +2,7 @@
 select * from triggers where tenant = :tenant order by name
 
 -- name: schedules_due
-select * from triggers where next_at <= :now and paused is null
+select * from triggers where (next_at <= :now or requested_at is not null) and paused is null
 
 -- name: remove_trigger
 delete from triggers where tenant = :tenant and name = :name

@@ -632,6 +632,7 @@ create table triggers (
     last_at float8,
     last_execution_id label,
     problem text,
+    requested_at float8,
     primary key (tenant, name)
 );
 

@@ -600,6 +600,7 @@ create table triggers (
     last_at real,
     last_execution_id text,
     problem text,
+    requested_at real,
     primary key (tenant, name)
 ) strict, without rowid;
 
