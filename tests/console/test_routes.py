@@ -77,4 +77,4 @@ def test_a_change_is_accepted_on_a_phone_in_chinese(server, browser, mock):
     button(card, "接受").click()
     button(page.get_by_role("dialog"), "接受").click()
     expect(card).to_have_count(0)
-    assert [each["held"] for each in server.api.read("/routes")["items"]] == [0, 0]
+    assert [each["held"] for each in server.api.read("/routes")["items"]] == [0, 0, 0]

@@ -70,7 +70,7 @@ def test_a_kill_with_a_command_pending_ends_in_a_state_whose_commands_all_work(
     handles = [client.start(payroll, shop.url, [f"{number}a", f"{number}b"], reconciled) for number in range(9)]
     hold.reached(len(handles))
     fleet.freeze(worker)  # So that it cannot act on the commands.
-    assert {client._command(command, handle.id, {}).state for handle in handles} == {"accepted"}
+    assert {client._parts.command(command, handle.id, {}).state for handle in handles} == {"accepted"}
     fleet.kill(worker)
     hold.release()
     fleet.work_until_idle()
@@ -87,7 +87,7 @@ def test_a_kill_with_a_command_pending_ends_in_a_state_whose_commands_all_work(
         if wait.execution_id in spare:
             client.resolve(wait.effect_id, "abandon")
     for handle, kind in zip(handles[: len(offered)], offered, strict=True):
-        client._command(kind, handle.id, ARGUMENTS.get(kind, {}))
+        client._parts.command(kind, handle.id, ARGUMENTS.get(kind, {}))
     for wait in client.inbox():
         client.resolve(wait.effect_id, "applied", result="found")
     fleet.work_until_idle()

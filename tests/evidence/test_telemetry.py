@@ -230,7 +230,7 @@ from interlock import Runtime, workflow
 job = workflow(lambda: 1, name="job")
 with Runtime() as runtime:
     runtime.start(job).result(60)
-    assert runtime._parts.journal.observer is None
+    assert runtime._parts.journal.spectators == []
 assert not [name for name in sys.modules if name.startswith(("opentelemetry", "cryptography"))]
 
 from opentelemetry import trace

@@ -17,8 +17,8 @@ USES = {
     "with importing_postgres(Settings('postgresql://')): import interlock.journal.postgres.store",
     "openai-agents": "from interlock.integrations.openai_agents import protect",
     "langchain": "from interlock.integrations.langchain import protect",
-    "temporal": "from interlock.runtime.unattended import importing_temporal\n"
-    "with importing_temporal(): import interlock.temporal.provider",
+    "temporal": "from interlock.extras import importing\n"
+    "with importing('temporal'): import interlock.temporal.provider",
     "otel": "import os; os.environ['OTEL_TRACES_EXPORTER'] = 'otlp'; os.environ['OTEL_METRICS_EXPORTER'] = 'none'\n"
     "from interlock.evidence.telemetry.providers import Providers; assert Providers(None, None).any",
 }

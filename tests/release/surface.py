@@ -24,10 +24,17 @@ MODULES = [
     *(f"interlock.{each}" for each in ("aio", "client", "testing", "tools", "triggers")),
     *(f"interlock.integrations.{each}" for each in ("langchain", "openai_agents", "pydantic_ai")),
 ]
-_MACHINERY = re.compile(r"interlock\.(engine|journal|governance|integrations|agents|core\.(records|values|signatures))")
+_MACHINERY = re.compile(
+    r"interlock\.(engine|journal|governance|integrations|agents|triggers\.timing"
+    r"|core\.(records|values|signatures|triggers|fidelity))"
+)
 """Public calls mention types from here. Unless one is exported or named below, its members are not promised."""
 _GIVEN = ("Current", "Options")
-_NOT_FOR_USERS = ("connection",)
+_NOT_FOR_USERS = re.compile(
+    r"Client\.connection|Settings\.limits|FakeClock\.(close|signal|spawn)"
+    r"|(Schedule|Webhook|LarkChat)\.(start|check|receive)"
+)
+"""The manual has these words, but for other things."""
 _NOT_CONSTRUCTED = (
     "Child",
     "Conversation",
@@ -95,7 +102,8 @@ def python(is_wanted=lambda name: True):
         is_record = issubclass(cls, msgspec.Struct | tuple | dict) or dataclasses.is_dataclass(cls)
         for name, signature, annotations in _members(cls):
             is_field = is_record and not signature
-            if not name.startswith("_") and (is_field or (is_wanted(name) and name not in _NOT_FOR_USERS)):
+            is_private = name.startswith("_") or _NOT_FOR_USERS.fullmatch(f"{cls.__name__}.{name}")
+            if not is_private and (is_field or is_wanted(name)):
                 lines.add(f"{cls.__name__}.{name}{signature}")
                 reach(annotations, cls.__mro__)
 

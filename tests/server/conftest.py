@@ -23,7 +23,7 @@ MARK = "MARKED"
 
 @pytest.fixture
 def stocked(shop, tmp_path, monkeypatch):
-    @capability(risk="high")
+    @capability(risk="medium")  # The attachment taints the conversation, which bars a grant for a high risk.
     def refund(order: str) -> str:
         return order
 

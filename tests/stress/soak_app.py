@@ -1,6 +1,7 @@
 """The application of the soak. `url` is a shop's, and each payment's name starts with its story's `tag`."""
 
 import asyncio
+import gc
 import json
 import os
 from functools import partial
@@ -28,6 +29,7 @@ from interlock.runtime.following import recent
 # A server remembers when its latest 20,000 conversations changed. Filling that takes hours, and would hide a leak.
 assert hasattr(recent, "_MAX_CONVERSATIONS")
 recent._MAX_CONVERSATIONS = 500
+gc.set_threshold(700)  # Python 3.11's own. The tests' other processes collect more rarely.
 
 
 def _pay(url: str, name: str) -> str:

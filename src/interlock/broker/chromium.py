@@ -27,7 +27,8 @@ _START_SECONDS = 60
 _CLOSE_SECONDS = 2
 _FEATURES_OFF = """
     AutofillServerCommunication BackForwardCache DialMediaRouteProvider HttpsUpgrades HttpsFirstBalancedModeAutoEnable
-    MediaRouter OptimizationHints PaintHolding Prerender2 Translate WebUIOmniboxAimPopup WebUIOmniboxPopup
+    MediaRouter OptimizationHints PaintHolding Prerender2 Translate
+    PreloadTopChromeWebUI WebUIOmniboxAimPopup WebUIOmniboxFullPopup WebUIOmniboxPopup
 """
 _FLAGS = (
     *("--headless", "--remote-debugging-pipe", "--no-startup-window", "--no-first-run", "--site-per-process"),

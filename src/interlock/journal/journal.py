@@ -50,10 +50,8 @@ class Journal:
         self.workers: list[Callable[[], None]] = []
         """Called too, if it may give a worker something to do."""
         self.followers: dict[str, list[Follower]] = {}
-        self.observer: Callable[[Transaction], None] | None = None
-        """Is given each transaction of this process once it is committed. It must neither block nor raise."""
         self.spectators: list[Callable[[Transaction], None]] = []
-        """Like the observer, for those who come and go."""
+        """Are given each transaction of this process once it is committed. They must neither block nor raise."""
         self._following = threading.Lock()
         self._pid = os.getpid()
         self._now = now
@@ -108,8 +106,6 @@ class Journal:
             except Restart as restart:
                 write.lessons.learn(restart)
         tx = write.tx
-        if observer := self.observer:
-            observer(tx)
         for spectator in tuple(self.spectators) if self.spectators else ():
             spectator(tx)
         if len(tx.changes) > (0 if notify else 1):

@@ -146,7 +146,6 @@ class Channels(_Governed):
 
     def all(self) -> list[ChannelView]:
         def views(reader: Reader) -> list[ChannelView]:
-            self._access.require(reader, "governance")
             backlogs = {
                 name: (count, since) for name, count, since in reader.rows("notices_backlog", tenant=self._tenant)
             }
@@ -161,7 +160,7 @@ class Channels(_Governed):
                 for each in reader.all(ChannelState, "channels_of_tenant", tenant=self._tenant)
             ]
 
-        return self._parts.show("read", views)
+        return self._parts.show("governance", views)
 
     def remove(self, name: str) -> None:
         """Drops its notices, and ends all links that it has sent. Take it out of the settings first."""

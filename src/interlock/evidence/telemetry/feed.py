@@ -48,23 +48,23 @@ class Telemetry:
         self._backlog: queue.SimpleQueue[Change | None] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
         self._ready = threading.Event()
-        self._starting = threading.Lock()
+        self._starting, self._switching = threading.Lock(), threading.Lock()
         self._complained = False
         self.detect()
 
     def detect(self) -> None:
         """Turns itself on if the application has set a provider, or the environment names an exporter."""
         if self._automatic and (any(installed()) or any(map(os.environ.get, _VARIABLES))):
-            self._journal.observer = self._take
+            self._listen(True)
 
     def use(self, tracers: "TracerProvider | None" = None, meters: "MeterProvider | None" = None) -> None:
         """Reports to these providers in place of the global ones. Call it before any work is started."""
         self._given = (tracers, meters)
-        self._journal.observer = self._take
+        self._listen(True)
 
     def close(self) -> None:
         """Gives what is left a moment to be sent, and a few more while a backlog is being worked off."""
-        self._journal.observer = None
+        self._listen(False)
         if self._thread:
             self._backlog.put(None)
             self._ready.wait()  # Imports take as long as they take.
@@ -73,6 +73,11 @@ class Telemetry:
                 self._thread.join(_CLOSE_SECONDS)
                 if not self._thread.is_alive() or left - self._backlog.qsize() < _BRISK:
                     break
+
+    def _listen(self, wanted: bool) -> None:
+        with self._switching:
+            if wanted != (self._take in (spectators := self._journal.spectators)):
+                (spectators.append if wanted else spectators.remove)(self._take)
 
     def _take(self, tx: Transaction) -> None:
         if self._backlog.qsize() >= _MAX_BACKLOG:
@@ -108,7 +113,7 @@ class Telemetry:
         finally:
             self._ready.set()
         if not providers.any:
-            self._journal.observer = None
+            self._listen(False)
         while change := self._backlog.get():
             try:
                 reporter.report(change)
@@ -117,7 +122,8 @@ class Telemetry:
         providers.close()
 
     def _turn_off(self, error: Exception) -> None:
-        self._journal.observer, self._automatic = None, False
+        self._listen(False)
+        self._automatic = False
         self._complain(f"Telemetry is off, and the work goes on without it. {error}")
 
     def _complain(self, message: str) -> None:
