@@ -71,8 +71,9 @@ def by_the_rules(runtime):
     """The branches of all records at once."""
 
     def read(reader):
-        tables = (Execution, Effect, Wait, Command)
-        return Records(*([kind(*row) for row in reader._execute(f"select * from {kind.table}", ())] for kind in tables))
+        orders = {Execution: "rowid", Effect: "planned_seq", Wait: "opened_at, opened_seq", Command: "accepted_seq"}
+        queries = {kind: f"select * from {kind.table} order by {order}" for kind, order in orders.items()}
+        return Records(*([kind(*row) for row in reader._execute(query, ())] for kind, query in queries.items()))
 
     return branches(runtime._parts.journal.read(read))
 
