@@ -7,10 +7,11 @@ import psycopg
 import pytest
 from support.database import Database
 
-from interlock import ask, step, workflow
+from interlock import Runtime, ask, step, workflow
 from interlock.core.records import Record
 from interlock.journal import statements
 from interlock.journal.postgres.dialect import translate
+from interlock.journal.postgres.server import Server
 
 
 @pytest.fixture
@@ -41,6 +42,29 @@ def test_every_query_compiles_for_postgres(database):
     for name, sql in whole_queries().items():
         database.execute(f"prepare {name} as {translate(sql).sql.decode()}")
     assert len(database.execute("select name from pg_prepared_statements")) == len(whole_queries())
+
+
+@pytest.mark.store("postgres")
+def test_a_claim_reads_no_backlog_once_postgres_has_statistics():
+    job = workflow(lambda: None, name="job")
+    with Runtime(worker=False) as runtime, Server(runtime.settings).connect() as connection:
+        for _ in range(500):
+            runtime.start(job)
+        connection.execute("analyze executions")
+        wanted = {
+            "executions_due": "lane",
+            "lanes_due": "lane",
+            "executions_outlook": "wake",
+            "handovers_outstanding": None,
+        }
+        for name, index in wanted.items():
+            sql, parameters = translate(statements.named(name))
+            connection.execute(f"prepare {name} as {sql.decode()}")
+            plan = str(
+                connection.execute(f"explain execute {name}({', '.join('null' for _ in parameters)})").fetchall()
+            )
+            assert set(re.findall("executions_by_(lane|wake)", plan)) == {index} - {None}, name
+            assert name != "executions_due" or "Sort" not in plan
 
 
 @pytest.mark.store("sqlite")

@@ -65,9 +65,12 @@ where worker_id is not null and worker_id != :worker
 
 -- name: executions_outlook
 select
-    (select wake_at from executions indexed by executions_by_wake where wake_at > :now order by wake_at limit 1),
+    (select wake_at from {by_wake} and wake_at > :now order by wake_at limit 1),
     exists (select 1 from executions indexed by executions_to_resume where resume_seq is not null and {runnable}),
-    exists (select 1 from executions indexed by executions_by_wake where wake_at <= :now)
+    exists (select 1 from {by_wake} and wake_at <= :now)
+
+-- name: by_wake
+executions indexed by executions_by_wake where wake_at is not null /* postgres: and depth >= 0 */
 
 -- name: executions_to_resume
 select * from executions indexed by executions_to_resume where resume_seq is not null and {runnable}
@@ -114,9 +117,11 @@ else provider = :provider end
 -- name: execution_due
 select * from executions where id = :id and {due_here}
 
+-- In two stages, or PostgreSQL would look for the few among all that are due.
 -- name: handovers_outstanding
-select tenant, queue, count(*) from executions indexed by executions_handed
-where handed_until is not null and handed_until > :now and handed_for = wake_at and {due_here}
+with handed as materialized (select * from executions indexed by executions_handed where handed_until is not null)
+select tenant, queue, count(*) from handed
+where handed_until > :now and handed_for = wake_at and {due_here}
 group by tenant, queue
 
 -- name: queue_loads

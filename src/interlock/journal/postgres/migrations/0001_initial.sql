@@ -121,7 +121,9 @@ create index executions_by_parent on executions (parent_id) where parent_id is n
 create index executions_by_turn on executions (follows_id) where follows_id is not null;
 create index executions_first_turns on executions (conversation_id) where message_id is not null and follows_id is null;
 create index executions_by_worker on executions (worker_id) where worker_id is not null;
-create index executions_by_wake on executions (wake_at) where wake_at is not null;
+-- The depth is never negative. Only a query that says so can use this index, since the planner takes no hints, and with
+-- statistics it would prefer this one for a claim, which then reads the whole backlog.
+create index executions_by_wake on executions (wake_at) where wake_at is not null and depth >= 0;
 create index executions_by_lane on executions (tenant, queue, priority, wake_at, rowid) where wake_at is not null;
 create index executions_handed on executions (handed_until) where handed_until is not null;
 create index executions_to_resume on executions (id) where resume_seq is not null;
