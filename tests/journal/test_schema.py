@@ -45,26 +45,27 @@ def test_every_query_compiles_for_postgres(database):
 
 
 @pytest.mark.store("postgres")
-def test_a_claim_reads_no_backlog_once_postgres_has_statistics():
-    job = workflow(lambda: None, name="job")
+def test_with_statistics_postgres_still_looks_for_a_few_executions_by_their_own_index():
+    """Each pair is a query, and an index that would take it through the backlog or the whole store."""
+    detours = [
+        ("executions_due", "wake"),
+        ("lanes_due", "wake"),
+        ("executions_outlook", "lane"),
+        ("handovers_outstanding", "lane|wake"),
+        ("executions_of_run_page", "age"),
+        ("leads_to_in_progress", "age"),
+    ]
+    job, taken = workflow(lambda: None, name="job"), []
     with Runtime(worker=False) as runtime, Server(runtime.settings).connect() as connection:
-        for _ in range(500):
+        for _ in range(1000):
             runtime.start(job)
         connection.execute("analyze executions")
-        wanted = {
-            "executions_due": "lane",
-            "lanes_due": "lane",
-            "executions_outlook": "wake",
-            "handovers_outstanding": None,
-        }
-        for name, index in wanted.items():
+        for name, indexes in detours:
             sql, parameters = translate(statements.named(name))
             connection.execute(f"prepare {name} as {sql.decode()}")
-            plan = str(
-                connection.execute(f"explain execute {name}({', '.join('null' for _ in parameters)})").fetchall()
-            )
-            assert set(re.findall("executions_by_(lane|wake)", plan)) == {index} - {None}, name
-            assert name != "executions_due" or "Sort" not in plan
+            plan = connection.execute(f"explain execute {name}({', '.join('null' for _ in parameters)})").fetchall()
+            taken += [name] * bool(re.search(f"executions_by_({indexes})", str(plan)))
+    assert taken == []
 
 
 @pytest.mark.store("sqlite")

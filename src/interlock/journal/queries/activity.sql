@@ -28,11 +28,15 @@ select * from (
 ) as others
 order by 1 desc, 2 desc limit :limit
 
+-- With `+ 0`, PostgreSQL cannot look for the few that are unfinished by going through all executions by age.
+-- name: created_in_span
+created_at /* postgres: + 0 */ >= :since and (created_at /* postgres: + 0 */, id) < (:at, :id)
+
 -- name: leads_to_in_progress
 select * from (
     select created_at as at, id as execution_id from executions as own indexed by executions_unfinished
     where status not in ('completed', 'failed', 'cancelled') and not {held_for_people}
-        and created_at >= :since and (created_at, id) < (:at, :id)
+        and {created_in_span}
         and case
             when parent_id is not null then not exists (
                 select 1 from executions where id = own.parent_id and status not in ('completed', 'failed', 'cancelled')
@@ -45,7 +49,7 @@ select * from (
     union
     select created_at, id from executions
     where id in (select execution_id from processes indexed by processes_running where state = 'running')
-        and created_at >= :since and (created_at, id) < (:at, :id)
+        and {created_in_span}
 ) as moving
 where {lead_wanted}
 order by at desc, execution_id desc limit :limit

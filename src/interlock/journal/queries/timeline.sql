@@ -45,5 +45,7 @@ select id, program, status, reason, created_at, status_at from executions where 
 -- name: timeline_children_version
 select cast(coalesce(sum(version), 0) as bigint) from executions where parent_id = :execution
 
+-- In two stages, or PostgreSQL would go through the whole store by age.
 -- name: executions_of_run_page
-select * from ({executions_of_runs}) as members where (created_at, id) > (:at, :id) order by created_at, id limit :limit
+with members as materialized ({executions_of_runs})
+select * from members where (created_at, id) > (:at, :id) order by created_at, id limit :limit
