@@ -1,8 +1,5 @@
 """What all adapters have from their common core: terms, revisions, and a place among the other programs."""
 
-import importlib
-import sys
-
 import pytest
 from integrations.kits import ADAPTERS, Script, call, kit
 from support import shop as shop_client
@@ -146,19 +143,6 @@ APP = """
     terms = dict(refund=Terms(risk="medium"))
     support = kit("{framework}").build("support", script, [refund], terms, instructions="Be kind.")
 """
-
-
-@pytest.fixture
-def deploy(processes, monkeypatch):
-    def deploy(source):
-        processes.write("protected_app.py", source)
-        monkeypatch.delitem(sys.modules, "protected_app", raising=False)
-        importlib.invalidate_caches()
-        return importlib.import_module("protected_app").support
-
-    monkeypatch.syspath_prepend(processes.folder)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    return deploy
 
 
 @each_adapter

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 from ..core.records import Execution, ProviderName
-from ..core.values import dump
+from ..journal.reader import listed
 
 
 class Provider(Protocol):
@@ -30,4 +30,4 @@ class Routing(NamedTuple):
     def parameters(self, provider: ProviderName) -> dict[str, Any]:
         """Those of `{provided}`."""
         unusual = [queue for queue, each in self.by_queue.items() if each != self.usual]
-        return {"provider": provider, "unusual_queues": dump(unusual).decode(), "is_usual": provider == self.usual}
+        return {"provider": provider, "unusual_queues": listed(unusual), "is_usual": provider == self.usual}

@@ -281,7 +281,6 @@ class Runtime(Reading, Settling):
         """Where a command stands now: accepted, and then applied or rejected."""
 
         def find(reader: Reader) -> Receipt:
-            self._parts.access.require(reader, "read")
             command = self._command_by_id(reader, command_id) if command_id.isprintable() else None
             if not command or not self._parts.access.sees(
                 reader, reader.get(Execution, command.execution_id).conversation_id
@@ -289,7 +288,7 @@ class Runtime(Reading, Settling):
                 raise NotFound(f"No command has the id {shorten(command_id, 60)!r}. A refused one is not saved.")
             return commands.receipt_of(reader, command)
 
-        return self._parts.journal.show(find)
+        return self._parts.show("read", find)
 
     def _command_by_id(self, reader: Reader, command_id: str) -> Command | None:
         """The owner commands in every tenant."""

@@ -1,8 +1,6 @@
 """Graphs with nodes of the author's own."""
 
 import asyncio
-import importlib
-import sys
 
 import pytest
 from integrations.kits import Say, Script
@@ -131,15 +129,7 @@ GRAPH = """
 
 
 @pytest.mark.parametrize(("old", "new"), [("in part", "in full"), ("Refunded", "Paid")])
-def test_a_change_to_a_node_or_to_its_tool_pauses_a_waiting_turn(processes, monkeypatch, caplog, old, new):
-    def deploy(source):
-        processes.write("graph_app.py", source)
-        monkeypatch.delitem(sys.modules, "graph_app", raising=False)
-        importlib.invalidate_caches()
-        return importlib.import_module("graph_app").support
-
-    monkeypatch.syspath_prepend(processes.folder)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+def test_a_change_to_a_node_or_to_its_tool_pauses_a_waiting_turn(deploy, caplog, old, new):
     with Runtime() as runtime:
         wait = only_wait(runtime.start(deploy(GRAPH), "Go"), "approval")
     deploy(GRAPH.replace(old, new))

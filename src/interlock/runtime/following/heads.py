@@ -10,8 +10,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ...core.records import Execution
-from ...core.values import dump
-from ...journal.reader import Reader
+from ...journal.reader import Reader, listed
 
 _CLOCK_SLACK_SECONDS = 1.0
 _MAX_ENDED = 20_000
@@ -62,7 +61,7 @@ def _head_of(row: Execution) -> Head:
 
 
 def _among(reader: Reader, execution_ids: Collection[str]) -> dict[str, Head]:
-    return _read(reader, "heads_among", executions=dump(list(execution_ids)).decode()) if execution_ids else {}
+    return _read(reader, "heads_among", executions=listed(execution_ids)) if execution_ids else {}
 
 
 def _read(reader: Reader, query: str, **parameters: object) -> dict[str, Head]:

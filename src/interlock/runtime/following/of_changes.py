@@ -8,10 +8,9 @@ from ...core.errors import LimitExceeded
 from ...core.notices import Changed, ReplyText, Resync
 from ...core.records import Effect
 from ...core.text import storable
-from ...core.values import dump
 from ...engine.flights import Flight
 from ...governance.access import Access
-from ...journal.reader import Reader
+from ...journal.reader import Reader, listed
 from .follower import Batch, Follower, Look, Notice
 
 MAX_NAMED = 20
@@ -108,7 +107,7 @@ class ChangesFollower(Follower):
             return conversations
 
         def ask() -> frozenset[str]:
-            among = dump(list(conversations)).decode()
+            among = listed(conversations)
             rows = look.reader.rows("accessible_among", conversations=among, tenant=tenant, member=member)
             return frozenset(each for (each,) in rows)
 
