@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 from support import leaks, signing_in
-from support.browser import PHONE, assert_accessible
+from support.browser import PHONE, assert_accessible, intercept
 from support.database import Database
 from support.hands import ALLOW_ALL
 from support.signing_in import PASSWORD, REASON, SUBMIT, USER_FIELD, with_sign_in
@@ -275,9 +275,12 @@ def test_input_that_may_not_have_arrived_is_not_sent_again_and_the_view_says_so(
         route.fetch()
         route.abort()
 
-    page.route("**/browser/input", lose_the_reply, times=1)
+    intercept(page, "**/browser/input", lose_the_reply, times=1)
     page.keyboard.press("b")
     expect(page.get_by_role("alert")).to_contain_text("may not have reached the page")
     page.keyboard.press("c")
-    expect(page.get_by_role("alert")).to_have_count(0)
     reports(site, text="abc")
+    page.keyboard.press("d")  # It is sent only once the reply to "c" is in.
+    reports(site, text="abcd")
+    button(page.get_by_role("alert"), "Dismiss").click()
+    expect(page.get_by_role("alert")).to_have_count(0)

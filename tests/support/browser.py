@@ -7,6 +7,7 @@ from pathlib import Path
 from playwright.sync_api import expect, sync_playwright
 
 from .server import OWNER
+from .waiting import until
 
 AXE = Path(__file__).parents[2] / "console/node_modules/axe-core/axe.min.js"
 DESKTOP, PHONE = {"width": 1360, "height": 860}, {"width": 390, "height": 800}
@@ -79,6 +80,13 @@ class Browser:
     def _check_host(self, url):
         if not url.startswith((f"{self._server.url}/", "data:", "blob:", "about:")):
             self.faults.append(f"A request left for {url}")
+
+
+def intercept(page, pattern, handler, times=None):
+    """`page.route`, but in force when it returns: a busy page goes on sending past a new route for a moment."""
+    page.route(pattern, handler, times=times)
+    page.route("**/intercepted", lambda route: route.fulfill(status=204))
+    until(lambda: page.evaluate("fetch('/intercepted').then((reply) => reply.status)") == 204)
 
 
 def assert_accessible(page):

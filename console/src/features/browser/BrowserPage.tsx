@@ -85,7 +85,15 @@ function Open({ acting, ...glimpse }: Glimpse & { acting: Acting }) {
         <Screen {...glimpse} {...{ line, acting }} />
       </div>
       {failure && (
-        <Alert color="orange" p="sm" mt="xs" title={text.inputLost}>
+        <Alert
+          color="orange"
+          p="sm"
+          mt="xs"
+          title={text.inputLost}
+          withCloseButton
+          closeButtonLabel={text.dismissWarning}
+          onClose={() => line.failure.set(null)}
+        >
           <Verbatim block>{failure.message}</Verbatim>
         </Alert>
       )}

@@ -14,6 +14,7 @@ const rest = (ms: number) => new Promise((resume) => setTimeout(resume, ms));
 
 /** Sends input in order, one request at a time. It holds what was typed only until that is sent. */
 export class InputLine {
+  /** It outlasts later input, or the next key would clear it before anyone had read it. */
   readonly failure = createStore<Error | null>(null);
   private waiting: Input[] = [];
   private sending: Promise<void> | undefined;
@@ -40,7 +41,6 @@ export class InputLine {
       const events = this.waiting.splice(0, MOST_AT_ONCE);
       try {
         await this.post(events);
-        if (!events.every(isHover)) this.failure.set(null);
       } catch (error) {
         if (hasStatus(error, 429)) {
           this.waiting.unshift(...events);

@@ -54,6 +54,7 @@ export const useText = defineText({
     howWithTouch: "Tap to click, swipe to scroll, hold and move to drag. To type, tap a field and then Keyboard.",
     notKept: "What you type is not stored.",
     inputLost: "Some of your input may not have reached the page. Look before you go on.",
+    dismissWarning: "Dismiss",
 
     pageSays: "The page says",
     leavePage: "The page asks whether to leave it",
@@ -132,6 +133,7 @@ export const useText = defineText({
     howWithTouch: "轻点即点击，滑动即滚动，按住再移动即拖动。要输入文字，请先点输入框，再点“键盘”。",
     notKept: "你输入的内容不会被保存。",
     inputLost: "你的部分输入可能没有送达页面，请先查看再继续。",
+    dismissWarning: "关闭",
 
     pageSays: "页面提示",
     leavePage: "页面询问是否离开",
