@@ -1,7 +1,7 @@
 """Approving in the inbox. The shop's ledger says what really happened."""
 
 from playwright.sync_api import expect
-from support.browser import assert_accessible
+from support.browser import assert_accessible, intercept
 from support.cards import button, card, cut_off, expect_receipt, field, posts, press
 from support.database import Database
 from support.waiting import until
@@ -100,13 +100,13 @@ def test_a_hung_request_and_a_server_error_are_unknown_and_a_hung_read_is_made_a
     page.clock.install()
     page.reload()
     sent, shown, held = posts(page), card(page, hung), []
-    page.route("**/approve", lambda route: held.append(route), times=1)
+    intercept(page, "**/approve", lambda route: held.append(route), times=1)
     press(shown, "Approve")
     until(lambda: page.evaluate("true") and held)
     page.clock.fast_forward(31_000)
     expect(shown.get_by_role("alert")).to_contain_text("Delivery unknown")
     expect(button(shown, "Give up")).to_have_count(0)
-    page.route("**/approve", lambda route: route.fulfill(status=500, json={"code": "internal"}), times=1)
+    intercept(page, "**/approve", lambda route: route.fulfill(status=500, json={"code": "internal"}), times=1)
     press(shown, "Retry sending")
     expect(shown.get_by_role("alert")).to_contain_text("Delivery unknown")
     press(shown, "Give up")
@@ -115,7 +115,7 @@ def test_a_hung_request_and_a_server_error_are_unknown_and_a_hung_read_is_made_a
     assert (sent[0], len(sent), shop.names) == (sent[1], 3, [])
 
     held.clear()
-    page.route("**/api/v1/inbox?*", lambda route: route.fallback() if held else held.append(route))
+    intercept(page, "**/api/v1/inbox?*", lambda route: route.fallback() if held else held.append(route))
     later = desk.start("refunds", order="later", amounts=[5])
     until(lambda: page.evaluate("true") and held)
     page.clock.fast_forward(61_000)
@@ -132,7 +132,7 @@ def test_a_lost_answer_is_retried_as_it_was_and_the_loser_of_a_race_is_told_what
 
     # The request never arrives, and the page is reloaded while it waits for the reply.
     shown = card(page, lost)
-    page.route("**/approve", lambda route: held.append(route), times=1)
+    intercept(page, "**/approve", lambda route: held.append(route), times=1)
     button(shown, "Approve").click()
     expect(shown.get_by_role("status")).to_have_text("Approve · Sending…")
     until(lambda: page.evaluate("true") and held)
@@ -147,8 +147,8 @@ def test_a_lost_answer_is_retried_as_it_was_and_the_loser_of_a_race_is_told_what
 
     # The request arrives, and its reply is dropped. So are reads, or the page would find out by itself.
     shown = card(page, unheard)
-    page.route("**/api/v1/inbox?*", lambda route: route.abort())
-    page.route("**/approve", lambda route: route.fetch() and route.abort(), times=1)
+    intercept(page, "**/api/v1/inbox?*", lambda route: route.abort())
+    intercept(page, "**/approve", lambda route: route.fetch() and route.abort(), times=1)
     press(shown, "Approve")
     expect(shown.get_by_role("alert")).to_contain_text("Delivery unknown")
     desk.ended(unheard)
@@ -163,7 +163,7 @@ def test_a_lost_answer_is_retried_as_it_was_and_the_loser_of_a_race_is_told_what
     other, watcher = browser.tab(page, "/inbox"), browser.tab(page, "/inbox")
     expect(card(watcher, raced)).to_contain_text("Allow refund?")
     held.clear()
-    page.route("**/approve", lambda route: held.append(route))
+    intercept(page, "**/approve", lambda route: held.append(route))
     press(card(page, raced), "Approve")
     until(lambda: page.evaluate("true") and held)
     press(card(other, raced), "Reject")
@@ -209,7 +209,7 @@ def test_an_expired_wait_takes_no_answer_and_never_looks_approved(desk, browser,
     page = browser.open("/inbox")
     cut_off(page)
     expect(button(card(page, overdue), "Approve")).to_be_enabled()
-    page.route("**/api/v1/inbox?*", lambda route: route.abort())
+    intercept(page, "**/api/v1/inbox?*", lambda route: route.abort())
     with Database() as database:  # Its deadline passes, unknown to the page.
         database.execute("update waits set due_at = opened_at")
     press(card(page, overdue), "Approve")

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 from support import chat_app
-from support.browser import PHONE, assert_accessible
+from support.browser import PHONE, assert_accessible, intercept
 
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -183,7 +183,7 @@ def test_a_message_is_sent_once_and_a_refused_one_comes_back(api, browser):
     expect(box(page)).to_have_value("你好")
     assert (page.evaluate("pressed"), api.read("/executions")["items"]) == (["Enter", True], [])
 
-    page.route("**/messages", lambda route: (route.fetch(), route.abort()), times=1)
+    intercept(page, "**/messages", lambda route: (route.fetch(), route.abort()), times=1)
     box(page).press("Enter")
     expect(page.get_by_text("Delivery unknown")).to_be_visible()
     page.reload()
@@ -234,7 +234,7 @@ def test_a_start_is_made_once_and_no_message_is_lost_to_a_server_error_or_a_relo
     page = browser.open("/conversations/new")
     button(page, "Start a workflow or call a tool").click()
     page.get_by_role("textbox", name=re.compile("order", re.I)).fill("C3")
-    page.route("**/executions", lambda route: (route.fetch(), route.fulfill(status=500)), times=1)
+    intercept(page, "**/executions", lambda route: (route.fetch(), route.fulfill(status=500)), times=1)
     button(page, "Start").dblclick()
     expect(page.get_by_text("Delivery unknown")).to_be_visible()
     page.reload()
@@ -243,7 +243,7 @@ def test_a_start_is_made_once_and_no_message_is_lost_to_a_server_error_or_a_relo
     assert len(api.read("/executions")["items"]) == 1
 
     # It is too large for the tab's storage, so a reload would lose it.
-    page.route("**/messages", lambda route: route.fulfill(status=500))
+    intercept(page, "**/messages", lambda route: route.fulfill(status=500))
     attach(page, "long.txt", b"a" * 4_000_000)
     write(page, "Read this")
     expect(page.get_by_text("Delivery unknown")).to_be_visible()

@@ -5,7 +5,7 @@ import time
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import PHONE, assert_accessible
+from support.browser import PHONE, assert_accessible, intercept
 from support.executions import Latch
 
 from interlock import Runtime
@@ -159,7 +159,7 @@ def test_only_possible_commands_are_offered_and_accepted_shows_apart_from_applie
     expect(status(page)).to_have_text("Paused · after one step")
     assert shop.names == ["a", "b"]
 
-    page.route("**/steer", lambda route: (route.fetch(), route.abort()), times=1)
+    intercept(page, "**/steer", lambda route: (route.fetch(), route.abort()), times=1)
     dialog = choose(page, "Steer")
     dialog.get_by_role("textbox").fill("Hurry.")
     submit(dialog, "Send")  # Its reply is lost, and the snapshot shows that it arrived.
@@ -451,7 +451,7 @@ def test_a_long_timeline_draws_few_rows_follows_by_parts_and_folds_a_long_wait(a
 
     held = []
     for path in ("**/api/v1/me", "**/api/v1/executions/*"):
-        page.route(path, lambda route: held.append(route))
+        intercept(page, path, lambda route: held.append(route))
     with page.expect_response("**/timeline"):  # It waits for no other read.
         page.reload()
     page.unroute_all(behavior="ignoreErrors")

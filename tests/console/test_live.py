@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
+from support.browser import intercept
 
 APP = """
     import asyncio, time
@@ -109,7 +110,9 @@ def test_a_cursor_that_the_server_cannot_resume_from_shows_no_error_and_misses_n
     with page.expect_event("requestfailed", is_stream):
         page.evaluate(SET_HIDDEN, True)
     api.reaches(api.start("asking", {"question": "Asked meanwhile?"}, conversation="chat"), "waiting")
-    page.route("**/changes?*", lambda route: route.continue_(url=re.sub("cursor=[^&]+", "cursor=0", route.request.url)))
+    intercept(
+        page, "**/changes?*", lambda route: route.continue_(url=re.sub("cursor=[^&]+", "cursor=0", route.request.url))
+    )
     page.evaluate(SET_HIDDEN, False)
     expect(page.get_by_role("button", name="Submit")).to_have_count(1)
     assert page.evaluate("disturbances") == []
@@ -157,7 +160,7 @@ def test_a_busy_execution_neither_cancels_nor_piles_up_the_reads_of_its_page(api
     held, cancelled = [], []
     page.on("requestfailed", lambda request: is_stream(request) or cancelled.append(request.url))
     with page.expect_request("**/timeline?*"):
-        page.route("**/timeline?*", lambda route: held.append(route))
+        intercept(page, "**/timeline?*", lambda route: held.append(route))
     for _ in range(5):  # The snapshot is read again and again while the timeline's one read hangs.
         page.wait_for_event("response", lambda response: "effects=false" in response.url)
     assert len(held) == 1

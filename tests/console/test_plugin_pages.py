@@ -7,7 +7,7 @@ import socket
 
 import pytest
 from playwright.sync_api import Error, expect
-from support.browser import assert_accessible
+from support.browser import assert_accessible, intercept
 from support.database import Database
 from support.plugins import EXAMPLES, install_over_http, till
 from support.waiting import until
@@ -40,7 +40,7 @@ def test_the_examples_page_refunds_once_it_is_approved_outside_the_frame(server,
     expect(desk.locator("main")).to_have_css("display", "grid")
     expect(desk.locator("img")).not_to_have_js_property("naturalWidth", 0)
 
-    page.route("**/call", lambda route: (route.fetch(), route.abort()), times=1)
+    intercept(page, "**/call", lambda route: (route.fetch(), route.abort()), times=1)
     desk.get_by_label("Order").fill("A-1")
     desk.get_by_label("Price").fill("40")
     desk.get_by_label("Half").check()

@@ -1,7 +1,7 @@
 """Capabilities, plugins and their workbenches in the console."""
 
 from playwright.sync_api import expect
-from support.browser import PHONE, assert_accessible
+from support.browser import PHONE, assert_accessible, intercept
 from support.plugins import Vendor, install_over_http, till
 
 HOSTILE = "<img src=//example.invalid/a onerror=window.ran=1><script>window.ran=1</script>\u202egnp"
@@ -68,7 +68,7 @@ def test_a_button_passes_the_gate_and_a_lost_reply_pays_once(server, browser, pr
     page = browser.open("/plugins/till")
     bench = page.get_by_role("region", name="Pay someone")
 
-    page.route("**/press", lambda route: (route.fetch(), route.abort()), times=1)
+    intercept(page, "**/press", lambda route: (route.fetch(), route.abort()), times=1)
     bench.get_by_label("Name").fill("a")
     button(bench, "Pay").click()
     expect(bench.get_by_text("Delivery unknown")).to_be_visible()

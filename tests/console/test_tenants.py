@@ -2,6 +2,7 @@
 
 import httpx2
 from playwright.sync_api import expect
+from support.browser import intercept
 from support.identity_provider import identity_provider
 
 APP = """
@@ -26,7 +27,7 @@ def test_a_person_comes_back_to_where_they_were_and_works_in_their_tenant(server
             back = httpx2.post(route.request.url, data={"sub": "u1"}, trust_env=False).headers["location"]
             route.fulfill(status=302, headers={"location": back})
 
-        page.route(f"{provider.url}/**", signing_in)
+        intercept(page, f"{provider.url}/**", signing_in)
         page.goto("/conversations/new")
         page.get_by_role("button", name="Sign in with localhost").click()
         (composer := page.get_by_role("textbox", name="Message")).fill("hello")

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from .browser import intercept
 from .waiting import until
 
 
@@ -69,5 +70,5 @@ def posts(page):
 
 def cut_off(page):
     """From its next load on, the page hears of no change, as on a network that lets no stream through."""
-    page.route("**/api/v1/changes*", lambda route: route.abort())
+    intercept(page, "**/api/v1/changes*", lambda route: route.abort())
     page.reload()
