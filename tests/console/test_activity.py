@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import PHONE, Browser, assert_accessible
+from support.browser import PHONE, Browser, assert_accessible, intercept
 from support.executions import PATIENCE, Latch, only_wait, reaches
 from support.models import Queued, Scripted, call, until_set
 from support.server import served
@@ -236,3 +236,20 @@ def test_text_stays_inert_and_a_reader_without_content_gets_none(runtime, visit)
     expect(rows(page).get_by_role("link", name="Answer")).to_have_count(0)
     page.get_by_role("searchbox").fill("confidential")
     expect(page.get_by_text("Nothing matches")).to_be_visible()
+
+
+def test_the_page_stays_while_its_only_row_has_left_one_group_and_not_yet_reached_the_next(runtime, visit):
+    question = only_wait(handle := runtime.start(workflow(lambda: ask("Well?"), name="asking")), "question")
+    page = visit()
+    expect(rows(page, ATTENTION)).to_have_count(1)
+    page.get_by_role("searchbox").focus()
+    history, held = re.compile("group=history"), []
+    intercept(page, history, lambda route: held.append(route))
+    runtime.answer(question.id, "Yes.")
+    done(handle)
+    expect(page.get_by_role("main")).to_contain_text(re.compile(r"Nothing needs attention\..*Nothing is in progress\."))
+    page.unroute(history)
+    for route in held:
+        route.continue_()
+    expect(rows(page, HISTORY)).to_have_count(1)
+    expect(page.get_by_role("searchbox")).to_be_focused()

@@ -1,5 +1,6 @@
 import { Button, Text } from "@mantine/core";
 import { IconActivity, IconPlus, IconSearchOff } from "@tabler/icons-react";
+import { useState } from "react";
 import { Link } from "react-router";
 import { useMay } from "@/api/permissions";
 import { useShortcut } from "@/app/shortcuts";
@@ -39,7 +40,10 @@ export default function ActivityPage() {
   };
   const isBlank = together.data?.every(({ rows, query }) => !rows.length && !query.hasNextPage);
   const isStale = groups.some(({ query }) => query.isPlaceholderData);
-  const isNew = isBlank && !isFiltered && !isStale;
+  // Each group is read by itself, so a row that moves between two may be in neither for a moment.
+  const [hadRows, setHadRows] = useState(false);
+  if (!hadRows && groups.some(({ rows }) => rows.length)) setHadRows(true);
+  const isNew = isBlank && !hadRows && !isFiltered && !isStale;
   const start = (label: string) => (
     <Button component={Link} to="/conversations/new" leftSection={<IconPlus size={14} aria-hidden />}>
       {label}
@@ -88,7 +92,7 @@ export default function ActivityPage() {
       )}
       <QueryView query={together}>
         {() =>
-          isBlank ? (
+          isBlank && (isFiltered || isStale) ? (
             <EmptyState
               icon={IconSearchOff}
               title={text.noMatch}
