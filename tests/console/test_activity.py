@@ -249,7 +249,5 @@ def test_the_page_stays_while_its_only_row_has_left_one_group_and_not_yet_reache
     done(handle)
     expect(page.get_by_role("main")).to_contain_text(re.compile(r"Nothing needs attention\..*Nothing is in progress\."))
     page.unroute(history)
-    for route in held:
-        route.continue_()
     expect(rows(page, HISTORY)).to_have_count(1)
     expect(page.get_by_role("searchbox")).to_be_focused()

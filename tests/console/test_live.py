@@ -166,7 +166,6 @@ def test_a_busy_execution_neither_cancels_nor_piles_up_the_reads_of_its_page(api
     assert len(held) == 1
     Path("late").touch()
     page.unroute("**/timeline?*")
-    held[0].continue_()
     page.get_by_role("searchbox").or_(page.get_by_role("textbox")).fill("late")
     expect(page.get_by_role("option", name="late").first).to_be_visible()
     Path("stop").touch()

@@ -87,6 +87,8 @@ def intercept(page, pattern, handler, times=None):
     page.route(pattern, handler, times=times)
     page.route("**/intercepted", lambda route: route.fulfill(status=204))
     until(lambda: page.evaluate("fetch('/intercepted').then((reply) => reply.status)") == 204)
+    # While any route is left, Playwright keeps held requests and still asks this thread about those of a spent route.
+    page.unroute("**/intercepted")
 
 
 def assert_accessible(page):
