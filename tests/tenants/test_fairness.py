@@ -1,12 +1,14 @@
 """One tenant's backlog starves no other."""
 
 import itertools
+import time
 
 import pytest
 from support.executions import PATIENCE, Latch
 from support.waiting import until
 
 from interlock import Runtime, step, workflow
+from interlock.engine.claims import Claims
 from interlock.engine.fairness import PACE_SECONDS, Pace
 
 pytestmark = pytest.mark.store("sqlite", "postgres")
@@ -89,7 +91,14 @@ def test_a_backlog_is_paced_only_while_a_tenant_without_one_has_lately_started_s
     assert (pace.paced(2), pace.paced(12)) == ({"busy"}, set())
 
 
-def test_a_paced_backlog_begins_one_at_a_time_though_none_of_its_jobs_ends(admin_of, monkeypatch):
+@pytest.mark.parametrize("delay", [0, 3 * PACE_SECONDS], ids=["quick looks", "looks that outlast a turn"])
+def test_a_paced_backlog_begins_one_at_a_time_though_none_of_its_jobs_ends(admin_of, monkeypatch, delay):
+    def look_slowly(*arguments, look=Claims._look):
+        work = look(*arguments)
+        time.sleep(delay)
+        return work
+
+    monkeypatch.setattr(Claims, "_look", look_slowly)
     monkeypatch.setattr("interlock.engine.fairness._COURTESY_SECONDS", PATIENCE * 4)
     latch = Latch()
     job = jobs_that(lambda who: latch(who) if who == "busy" else None)

@@ -122,6 +122,7 @@ class Claims:
         room, shares = (self._room_in_queues(db), self._room_of_tenants(db)) if lanes else ({}, {})
         lanes = [lane for lane in lanes if room.get(lane.queue, 1) > 0]
         waiting = frozenset(lane.tenant for lane in lanes) if has_room else None
+        next_due = min([next_due, *self._turns_ahead(db).values()])  # A turn that comes wakes nobody either.
         return Work([lane for lane in lanes if shares.get(lane.tenant, 1) > 0], bool(to_resume), next_due, waiting)
 
     def take(self) -> list[Execution]:
@@ -133,11 +134,8 @@ class Claims:
         self.next_due = work.next_due
         if work.waiting is not None:
             self.pace.note_waiting(work.waiting, now := self._worker.host.now())
-            for tenant in self.pace.paced(now):
-                if any(lane.tenant == tenant for lane in work.lanes):
-                    self.next_due = min(self.next_due, now + PACE_SECONDS)
-                elif (turn := self._next_turn(tenant)) > now - PACE_SECONDS:  # Else it lacks room, not a turn.
-                    self.next_due = min(self.next_due, turn)
+            if self.pace.paced(now) & {lane.tenant for lane in work.lanes}:
+                self.next_due = min(self.next_due, now + PACE_SECONDS)
         if work:
             # Whatever another worker held at this moment may still be there afterwards.
             self.next_due = min(self.next_due, self._worker.host.now() + _LOOK_AGAIN_SECONDS)
@@ -204,10 +202,16 @@ class Claims:
             tenant: min(most - held[tenant], most if quota is None else quota - loads.get(tenant, 0))
             for tenant, quota in (quotas | {DEFAULT_TENANT: None}).items()
         }
+        turns_ahead = self._turns_ahead(db)
         for tenant in self.pace.paced(db.now) & room.keys():
-            # A turn further off than that comes of a clock that was set back.
-            room[tenant] = min(room[tenant], 0 if 0 < self._next_turn(tenant) - db.now <= 2 * PACE_SECONDS else 1)
+            room[tenant] = min(room[tenant], 0 if tenant in turns_ahead else 1)
         return room
+
+    def _turns_ahead(self, db: Reader) -> dict[str, float]:
+        """The paced tenants that must wait, and until when. By the reader's clock, however long its look takes."""
+        turns = {tenant: self._next_turn(tenant) for tenant in self.pace.paced(db.now)}
+        # A turn further off than that comes of a clock that was set back.
+        return {tenant: turn for tenant, turn in turns.items() if 0 < turn - db.now <= 2 * PACE_SECONDS}
 
     def _next_turn(self, tenant: str) -> float:
         own = (each for each in tuple(self._worker.attempts.values()) if each.execution.tenant == tenant)
